@@ -1,9 +1,11 @@
-"""Compile a variant of a kernel into a shared library for the GPU."""
+"""Compile a variant of a kernel, and link it into a shared library for the GPU."""
 
+import functools
 import os
 import re
 import shutil
 import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,28 +19,51 @@ from ladder._files import INCLUDE
 _FLAGS = (
     "-std=c++17",
     "-O3",
-    "-shared",
-    "-lineinfo",  # lets the profiler and the sanitizer name source lines
+    "-lineinfo",  # lets the simulator, the profiler and the sanitizer name source lines
+    "-Xcompiler=-g1,-fno-optimize-sibling-calls",  # the same for host code
     "-Xptxas=-v",
     "-Xcompiler=-fPIC,-fvisibility=hidden",  # libraries in one process must share no symbols
-    "-Xlinker=--no-undefined",  # a missing function is a build error, not a failure to load
+    # pip may pair nvcc with the runtime's headers from another minor release, which torch chose.
+    "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",
+    "--keep",  # for the PTX and the cubin
+)
+_LINK_FLAGS = (
+    "-shared",
     "--no-device-link",
-    "--keep",  # for the cubin
+    "-Xlinker=--no-undefined",  # a missing function is a build error, not a failure to load
 )
 _RESOURCE_REPORT = re.compile(r"^(ptxas info|\s+\d+ bytes stack frame).*\n", re.M)
+_KERNEL_REPORT = re.compile(
+    r"Function properties for (?P<symbol>\S+)\n"
+    r".* (?P<spills>\d+) bytes spill stores.*\n"
+    r".*Used (?P<registers>\d+) registers(?:.* (?P<shared>\d+) bytes smem)?"
+)
 _NO_ENTRY_POINT = re.compile(r"undefined (reference to|symbol:) .?gemm\(Problem const&\)")
 _MESSAGE_LINES = 30
 
 
 @dataclass(frozen=True)
-class Build:
-    """A finished build in the cache."""
+class Resources:
+    """What ptxas reports for one kernel."""
+
+    registers: int  # per thread
+    shared_bytes: int  # per block, not counting what the launch asks for
+    spill_bytes: int  # stored to local memory for want of registers
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A compiled file in the cache. The GPU and the simulator both run what is here."""
 
     folder: Path
 
     @property
-    def library(self) -> Path:
-        return self.folder / "rung.so"
+    def object(self) -> Path:
+        return self.folder / "rung.o"
+
+    @property
+    def ptx(self) -> Path:
+        return self.folder / "rung.ptx"
 
     @property
     def cubin(self) -> Path:
@@ -49,6 +74,33 @@ class Build:
     def log(self) -> Path:
         """nvcc's output, with ptxas's report of registers, shared memory and spills."""
         return self.folder / "nvcc.log"
+
+    @functools.cached_property
+    def resources(self) -> dict[str, Resources]:
+        """By each kernel's mangled name."""
+        rows = _KERNEL_REPORT.finditer(self.log.read_text(encoding="utf-8"))
+        return {
+            row["symbol"]: Resources(*(int(row[key] or 0) for key in ("registers", "shared", "spills")))
+            for row in rows
+        }
+
+    @functools.cached_property
+    def ignores_setmaxnreg(self) -> bool:
+        return "'setmaxnreg' ignored" in self.log.read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Build(Compiled):
+    """The same, linked for the GPU."""
+
+    library: Path
+
+
+@functools.cache
+def demangled(symbol: str, *flags: str) -> str:
+    if not (tool := shutil.which("c++filt")):
+        return symbol
+    return subprocess.check_output([tool, *flags, symbol], text=True).strip()
 
 
 def _target(variant: Variant, nvcc: Nvcc) -> Arch:
@@ -72,53 +124,71 @@ def compiler_error(path: Path, output: str) -> BuildError:
     return BuildError("\n".join([f"{path.name} does not compile:", *lines]))
 
 
-def _environment(nvcc: Nvcc) -> dict[str, str]:
-    """It holds the search paths: in -I or -L, nvcc would split a folder's name at a comma."""
-    folders = {
-        "CPATH": [INCLUDE, *(root / "include" for root in nvcc.roots[1:])],
-        "LIBRARY_PATH": [root / "lib" for root in nvcc.roots],  # pip's nvcc looks only in lib64
-    }
-    return os.environ | {
-        name: os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))
-        for name, paths in folders.items()
-    }
-
-
-def _run_nvcc(nvcc: Nvcc, flags: tuple[str, ...], variant: Variant, folder: Path) -> str:
-    """Compile in `folder`, and return the compiler's output."""
-    (folder / "rung.cu").write_text(variant.translation_unit, encoding="utf-8")
-    command = [nvcc.path, *flags, "-ccbin", find_host_compiler(), "rung.cu", "-o", "rung.so"]
+def run_tool(
+    command: Sequence[str | Path], source: Path, folder: Path, env: Mapping[str, str] | None = None
+) -> str:
+    """Run a compiler on `source` in `folder`, and return its output."""
     result = subprocess.run(
-        list(map(str, command)),
+        command,
         cwd=folder,
-        env=_environment(nvcc),
+        env=env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
     )
     if result.returncode != 0:
-        output = result.stdout or f"nvcc stopped with status {result.returncode} and no message"
-        raise compiler_error(variant.source.path, output)
+        silence = f"{Path(command[0]).name} stopped with status {result.returncode} and no message"
+        raise compiler_error(source, result.stdout or silence)
     return result.stdout
 
 
-def build(variant: Variant) -> Build:
+def run(
+    nvcc: Nvcc, arguments: Sequence[str], source: Path, folder: Path, *, include: Path | None = None
+) -> str:
+    """The search paths go in the environment: in -I or -L, nvcc would split a name at a comma."""
+    folders = {
+        "CPATH": [include or INCLUDE, *(root / "include" for root in nvcc.roots[1:])],
+        "LIBRARY_PATH": [root / "lib" for root in nvcc.roots],  # pip's nvcc looks only in lib64
+    }
+    env = os.environ | {
+        name: os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))
+        for name, paths in folders.items()
+    }
+    return run_tool([nvcc.path, "-ccbin", find_host_compiler(), *arguments], source, folder, env)
+
+
+def compile_with(nvcc: Nvcc, variant: Variant) -> Compiled:
     """Compile `variant`, unless the cache has it. Threads and processes may call this at once."""
-    nvcc, source = find_nvcc(), variant.source
-    flags = (*_FLAGS, _target(variant, nvcc).gencode)
+    source, flags = variant.source, (*_FLAGS, _target(variant, nvcc).gencode)
 
     def compile_into(folder: Path) -> None:
-        draft, scratch = Build(folder), folder / "scratch"
+        draft, scratch = Compiled(folder), folder / "scratch"
         scratch.mkdir()
-        output = _run_nvcc(nvcc, flags, variant, scratch)
+        (scratch / "rung.cu").write_text(variant.translation_unit, encoding="utf-8")
+        output = run(nvcc, [*flags, "-c", "rung.cu"], source.path, scratch)
         if source.is_stale():
             raise BuildError(f"{source.path.name} changed while it was compiling: try again")
         draft.log.write_text(output, encoding="utf-8")
-        (scratch / "rung.so").rename(draft.library)
-        for cubin in scratch.glob("*.cubin"):
-            cubin.rename(draft.cubin)
+        for kept in (draft.object, draft.ptx, draft.cubin):
+            for made in scratch.glob(f"*{kept.suffix}"):
+                made.rename(kept)
         shutil.rmtree(scratch)
 
-    ingredients = (source.digest, variant.macros, flags, nvcc.version)
-    return Build(cached_folder(source.path.stem, ingredients, compile_into))
+    # The paths count, because the PTX names them, and faults and traces quote their lines.
+    ingredients = (source.digest, list(source.stamps), variant.macros, flags, nvcc.version)
+    return Compiled(cached_folder(source.path.stem, ingredients, compile_into))
+
+
+def build(variant: Variant) -> Build:
+    """Compile `variant` and link it for the GPU, as far as the cache lacks either."""
+    nvcc, path = find_nvcc(), variant.source.path
+    compiled = compile_with(nvcc, variant)
+
+    def link_into(folder: Path) -> None:
+        (folder / "rung.o").symlink_to(compiled.object)  # nvcc mangles a path with a comma or a $
+        run(nvcc, [*_LINK_FLAGS, _target(variant, nvcc).gencode, "rung.o", "-o", "rung.so"], path, folder)
+        (folder / "rung.o").unlink()
+
+    linked = cached_folder(f"{path.stem}-gpu", (compiled.folder.name, _LINK_FLAGS), link_into)
+    return Build(compiled.folder, linked / "rung.so")

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ladder._errors import Unsupported
 
-INSTALL_NVCC = "pip install 'cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]>=13'"
+# Both come with the package, so they are missing only where it was installed with --no-deps.
+INSTALL_NVCC = "pip install nvidia-cuda-nvcc nvidia-cuda-cccl"
 INSTALL_DISASSEMBLER = "pip install nvidia-cuda-nvdisasm"
 INSTALL_HOST_COMPILER = "install g++ (on Debian and Ubuntu: sudo apt install g++)"
 
@@ -80,27 +81,35 @@ def _identify(path: Path) -> Nvcc | None:
     return Nvcc(path, version[1], architectures) if version and architectures else None
 
 
-def pip_has_nvcc() -> bool:
-    """Whether pip has an nvcc that suits this machine's driver. It has only CUDA 13's."""
+def _suits_driver(nvcc: Nvcc) -> bool:
     driver = driver_version()
-    return driver is None or driver[0] >= 13
+    return driver is None or nvcc.major <= driver[0]
+
+
+def find_any_nvcc() -> Nvcc:
+    """An nvcc of CUDA 12 or later: the GPU's if there is one. The simulator needs no driver."""
+    usable, too_old = [], []
+    for nvcc in filter(None, map(_identify, cuda_tools("nvcc"))):
+        if nvcc.major >= 12 and _suits_driver(nvcc):
+            return nvcc
+        (usable if nvcc.major >= 12 else too_old).append(nvcc)
+    if usable:
+        return usable[0]
+    listed = "; ".join(f"{nvcc.path} is CUDA {nvcc.version}" for nvcc in too_old)
+    found = f"no usable nvcc ({listed})" if too_old else "nvcc was not found"
+    raise Unsupported(f"{found}. Install it with: {INSTALL_NVCC}")
 
 
 def find_nvcc() -> Nvcc:
     """The first nvcc, of CUDA 12 or later, whose output this machine's driver can run."""
-    driver = driver_version()
-    passed_over = []
-    for nvcc in filter(None, map(_identify, cuda_tools("nvcc"))):
-        if nvcc.major >= 12 and (driver is None or nvcc.major <= driver[0]):
-            return nvcc
-        passed_over.append(f"{nvcc.path} is CUDA {nvcc.version}")
-    found = f"no usable nvcc ({'; '.join(passed_over)})" if passed_over else "nvcc was not found"
-    if driver and not pip_has_nvcc():
+    nvcc, driver = find_any_nvcc(), driver_version()
+    if driver and not _suits_driver(nvcc):
         raise Unsupported(
-            f"{found}. The driver runs CUDA {driver[0]}.{driver[1]}, and pip has nvcc only for "
-            "CUDA 13: install NVIDIA's CUDA 12 toolkit, or update the driver."
+            f"no usable nvcc for the GPU ({nvcc.path} is CUDA {nvcc.version}). The driver runs "
+            f"CUDA {driver[0]}.{driver[1]}, and pip has nvcc only for CUDA 13: install NVIDIA's "
+            "CUDA 12 toolkit, or update the driver. CPU tensors work as it is."
         )
-    raise Unsupported(f"{found}. Install it with: {INSTALL_NVCC}")
+    return nvcc
 
 
 def find_tool(name: str) -> Path:
@@ -112,7 +121,7 @@ def find_tool(name: str) -> Path:
 
 def find_disassembler() -> Path:
     """nvdisasm: the one beside nvcc if there is one, since it must know nvcc's architectures."""
-    beside = find_nvcc().path.with_name("nvdisasm")
+    beside = find_any_nvcc().path.with_name("nvdisasm")
     if found := beside if beside.is_file() else next(cuda_tools("nvdisasm"), None):
         return found
     raise Unsupported(f"nvdisasm was not found. Install it with: {INSTALL_DISASSEMBLER}")

@@ -27,6 +27,8 @@ _TOTALS = (
     "blocks",
     "barriers",
     "tensor_instructions",
+    "wgmma_instructions",
+    "tma_copies",
     "groups_in_flight",
     "copies_in_flight",
 )
@@ -68,4 +70,6 @@ def _json(trace: Trace) -> dict[str, object]:
         **{name: getattr(trace, name) for name in _TOTALS},
         "launches": [launch._asdict() for launch in trace.launches],
         "accesses": list(map(asdict, trace.accesses)),
+        "merged_shared_loads": list(map(asdict, trace.merged_shared_loads.accesses)),
+        "pipeline": [hold._asdict() | {"warps": list(hold.warps)} for hold in trace.pipeline],
     }

@@ -53,7 +53,7 @@ def _tiles(
         return MMA
     if precision == "split":
         if not hopper:
-            raise Unsupported('precision="split" needs CUDA tensors on an H100 or H200 (sm_90a)')
+            raise Unsupported('precision="split" needs an H100 or H200 (sm_90a), or CPU tensors')
         return (SPLIT,)
     return (*FMA, SPLIT) if precision is None and hopper and products.size == 1 else FMA
 

@@ -7,16 +7,15 @@ import torch
 from torch import Tensor
 
 from ladder._build import nvcc
-from ladder._build.arch import Arch
+from ladder._build.arch import HOPPER
 from ladder._build.variant import Variant
 from ladder._matmul.geometry import Products
 from ladder._run.card import Card, card
 from ladder._run.extension import Entry, allocator
 from ladder._sim.limits import check_size
-from ladder._sim.runtime import Extent, Program
+from ladder._sim.program import SM_COUNT, Extent, Program
 
-# The simulator runs one block at a time, and has no Hopper instructions.
-SIMULATED_CARD = Card("the simulator", Arch(80), sm_count=1)
+SIMULATED_CARD = Card("the simulator", HOPPER, SM_COUNT)
 
 _SYMBOL = "ladder_batch"
 
@@ -83,14 +82,16 @@ class GpuLaunch:
 
 
 class SimulatedLaunch:
-    def __init__(self, variant: Variant, products: Products, splits: int) -> None:
+    def __init__(
+        self, variant: Variant, products: Products, splits: int, sm_count: int = SM_COUNT
+    ) -> None:
         m, n, k = products.c.rows, products.c.cols, products.a.cols
         check_size((m, n, k), traced=False, products=products.size)
         self._shape = (products.size * m, n, k)
         self._program = _program(variant)
         spans = map(products.span, (products.a, products.b, products.c))
         self._extents = [Extent(rows=1, cols=span, stride=span) for span in spans]
-        self._template = _batch(products, splits, SIMULATED_CARD.sm_count)
+        self._template = _batch(products, splits, sm_count)
 
     def __call__(self, a: Tensor, b: Tensor, c: Tensor) -> None:
         self._program.run(_aimed_at(self._template, a, b, c), self._shape, self._extents)

@@ -23,9 +23,9 @@ def check_size(shape: Shape, *, traced: bool, products: int = 1) -> None:
 
 
 def step_limit(shape: Shape) -> int:
-    """The basic blocks that one block of threads may run before it counts as an endless loop.
+    """The instructions that a block's threads may run, together, before it is in an endless loop.
 
     That is several times what it would need to compute the whole product alone, on large tiles.
     """
     m, n, k = shape
-    return 16 * max(m * n, 256 * 256) * (k + 64)
+    return 96 * max(m * n, 256 * 256) * (k + 64)

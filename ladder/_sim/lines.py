@@ -1,4 +1,4 @@
-"""From the runtime's call stacks to lines of source."""
+"""From the simulator's sites, which are chains of inlined calls, to the lines worth naming."""
 
 import re
 import shutil
@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ladder._errors import Unsupported
-from ladder._sim.build import SIM
+from ladder._files import INCLUDE
 
 _SITE = re.compile(r"@(\d+)@")
 
@@ -29,44 +29,50 @@ class Line:
             return ""
 
 
-def _look_up(library: Path, addresses: set[int]) -> dict[int, list[Line]]:
-    """The lines behind each address: more than one, innermost first, where code was inlined."""
+def _host_lines(library: Path, addresses: Sequence[int]) -> list[Line]:
+    """The lines behind a call stack, innermost first. addr2line comes with g++."""
     tool = shutil.which("addr2line") or shutil.which("llvm-addr2line")
-    if tool is None:
-        raise Unsupported("the simulator needs addr2line to name source lines: install binutils")
-    asked = "".join(f"{address:#x}\n" for address in addresses)
-    command = [tool, "--addresses", "--inlines", "-e", str(library)]
-    output = subprocess.run(command, input=asked, capture_output=True, text=True).stdout
-    found: dict[int, list[Line]] = {}
-    for row in output.splitlines():
-        if row.startswith("0x"):
-            lines = found[int(row, 16)] = []
-        elif place := re.match(r"(/.+):([1-9]\d*)", row):
-            lines.append(Line(Path(place[1]), int(place[2])))
-    return found
+    if tool is None or not addresses:
+        return []
+    command = [tool, "--inlines", "-e", str(library), *map(hex, addresses)]
+    output = subprocess.run(command, capture_output=True, text=True).stdout
+    places = re.findall(r"^(/.+):([1-9]\d*)", output, re.M)
+    return [Line(Path(path), int(number)) for path, number in places]
 
 
-def lines_of(stacks: Sequence[Sequence[int]], library: Path, source: Path) -> list[Line | None]:
-    """For each call stack, its innermost line in `source`, past any helpers in headers."""
-    found = _look_up(library, {address for stack in stacks for address in stack})
+class Sites:
+    """The places in the source that one simulation has mentioned."""
 
-    def choose(stack: Sequence[int]) -> Line | None:
-        lines = [line for address in stack for line in found.get(address, [])]
-        # Beyond the launcher is the line of the launch, which is no help if the kernel is in a
-        # header of the learner's.
-        launcher = (i for i, line in enumerate(lines) if line.path == SIM / "cuda" / "launch.h")
-        inside = lines[: next(launcher, None)] or lines
-        own = [line for line in inside if line.path == source]
-        others = [line for line in inside if not line.path.is_relative_to(SIM)]
-        return next(iter(own or others), None)
+    def __init__(self, entries: list[dict[str, Any]], library: Path, source: Path) -> None:
+        self._source = source
+        self._chains: dict[int, list[Line]] = {}
+        self._on_host = {entry["number"] for entry in entries if entry["host"]}
+        for entry in entries:
+            inlined = [Line(Path(path), number) for path, number in entry["lines"]]
+            self._chains[entry["number"]] = inlined or _host_lines(library, entry["host"])
 
-    return [choose(stack) for stack in stacks]
+    def line(self, marker: str) -> Line | None:
+        """The innermost line in the rung's file, or else in the header that holds the kernel."""
+        number = int(marker.strip("@"))
+        chain = self._chains.get(number, [])
+        if number in self._on_host:  # nvcc's stub for a kernel claims the kernel's own first line
+            chain = [line for line in chain if not re.search(r"__global__|^\)? *\{$", line.code)]
+            stubs = [i for i, line in enumerate(chain) if ".cudafe1." in line.path.name]
+            chain = chain[stubs[-1] + 1 :] if stubs else chain
+        own = [line for line in chain if line.path == self._source]
+        return next(iter(own or [line for line in chain if line.path == chain[-1].path]), None)
 
+    def _helper(self, marker: str) -> Line | None:
+        """The line inside a helper of the course's or the learner's, if there is more to see."""
+        chain, named = self._chains.get(int(marker.strip("@")), []), self.line(marker)
+        folders = (INCLUDE, self._source.parent)
+        inner = chain[: chain.index(named)] if named else []
+        return next((line for line in inner if line.path.parent in folders), None)
 
-def name_lines(message: str, lines: Sequence[Line | None]) -> str:
-    """The runtime's message with each site as file:line, and those lines quoted below it."""
-    named = dict.fromkeys(lines[int(site)] for site in _SITE.findall(message))
-    quotes = [f"  {line} | {line.code}" for line in named if line]
-    return "\n".join(
-        [_SITE.sub(lambda m: str(lines[int(m[1])] or "an unknown line"), message), *quotes]
-    )
+    def named_in(self, message: str) -> str:
+        """The message with each site as file:line, and those lines quoted below it."""
+        markers = [match[0] for match in _SITE.finditer(message)]
+        quoted = (line for each in markers for line in (self.line(each), self._helper(each)))
+        quotes = [f"  {line} | {line.code}" for line in dict.fromkeys(quoted) if line]
+        text = _SITE.sub(lambda match: str(self.line(match[0]) or "an unknown line"), message)
+        return "\n".join([text, *quotes])

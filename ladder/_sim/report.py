@@ -1,23 +1,21 @@
 """Make a Trace of what the runtime reports."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
-import numpy as np
 import torch
 
 from ladder._shapes import Shape
-from ladder._sim.lines import Line
+from ladder._sim.lines import Line, Sites
+from ladder._sim.program import Traced
+from ladder._sim.stages import holds_of
 from ladder._sim.trace import Launch, Owners, Trace
-from ladder._sim.traffic import Access, Op, Space, summed
-
-_PLAIN = {"load": "ld", "store": "st", "atomic": "atom"}
+from ladder._sim.traffic import Access, Op, Traffic, summed
 
 
 def _access(entry: dict[str, Any], line: Line | None) -> Access:
-    space, op = get_args(Space)[entry["space"]], get_args(Op)[entry["op"]]
+    space, op = entry["space"], get_args(Op)[entry["op"]]
     in_global, costliest = space == "global", entry["costliest"]
     return Access(
         file=line.path.name if line else "",
@@ -26,7 +24,7 @@ def _access(entry: dict[str, Any], line: Line | None) -> Access:
         array=entry["array"],
         space=space,
         op=op,
-        instruction=(_PLAIN[op], "cp.async", "ldmatrix")[entry["instruction"]],
+        instruction=entry["instruction"],
         width=entry["width"],
         addresses=tuple(
             offset if costliest["lanes"] >> lane & 1 else None
@@ -36,7 +34,7 @@ def _access(entry: dict[str, Any], line: Line | None) -> Access:
         lanes_per_phase=costliest["lanes_per_phase"],
         requests=entry["requests"],
         lanes=entry["lanes"],
-        bytes=entry["lanes"] * entry["width"],
+        bytes=entry["bytes"],
         sectors=entry["cost"] if in_global else 0,
         ideal_sectors=entry["ideal"] if in_global else 0,
         wavefronts=0 if in_global else entry["cost"],
@@ -44,11 +42,11 @@ def _access(entry: dict[str, Any], line: Line | None) -> Access:
     )
 
 
-def _by_line(entries: list[dict[str, Any]], lines: Sequence[Line | None]) -> tuple[Access, ...]:
+def _by_line(entries: list[dict[str, Any]], sites: Sites) -> tuple[Access, ...]:
     """One line can be several sites: a lambda called twice, or a helper with two branches."""
     alike = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry["order"]):
-        each = _access(entry, lines[entry["site"]])
+        each = _access(entry, sites.line(entry["site"]))
         alike[each.file, each.line, each.space, each.action, each.width].append(each)
     merged = (
         replace(max(group, key=lambda access: access.worst), **summed(group))  # type: ignore[arg-type]
@@ -57,19 +55,15 @@ def _by_line(entries: list[dict[str, Any]], lines: Sequence[Line | None]) -> tup
     return tuple(sorted(merged, key=lambda access: (access.file, access.line)))
 
 
-def make_trace(
-    name: str,
-    shape: Shape,
-    dtype: torch.dtype,
-    counts: dict[str, Any],
-    lines: Sequence[Line | None],
-    owners: np.ndarray,
-) -> Trace:
+def make_trace(name: str, shape: Shape, dtype: torch.dtype, traced: Traced) -> Trace:
+    counts, sites, owners = traced
     return Trace(
         name=name,
         shape=shape,
         dtype=dtype,
-        accesses=_by_line(counts["accesses"], lines),
+        accesses=_by_line(counts["accesses"], sites),
+        merged_shared_loads=Traffic.of(_by_line(counts["merged_loads"], sites)),
+        pipeline=holds_of(counts["pipeline"]),
         launches=tuple(
             Launch(each["kernel"], tuple(each["grid"]), tuple(each["block"]), each["shared_bytes"])
             for each in counts["launches"]
@@ -77,6 +71,8 @@ def make_trace(
         owners=Owners(block=owners[..., 0], thread=owners[..., 1]),
         barriers=counts["barriers"],
         tensor_instructions=counts["tensor_instructions"],
+        wgmma_instructions=counts["wgmma_instructions"],
+        tma_copies=counts["tma_copies"],
         groups_in_flight=counts["groups_in_flight"],
         copies_in_flight=counts["copies_in_flight"],
     )

@@ -53,10 +53,18 @@ def _totals(trace: "Trace") -> list[tuple[str, str]]:
         moved = f"{in_shared.bytes:,} bytes in {in_shared.wavefronts:,} wavefronts"
         moved += f", {in_shared.conflicts:,} of them from bank conflicts"
         rows.append(("shared", f"{moved}; {_number(trace.shared_loads_per_fma)} loads per FMA"))
+    merged, written = trace.merged_shared_loads, trace.shared_loads
+    if 0 < merged.requests < sum(each.requests for each in written.accesses if each.has_lanes):
+        loads = f"{merged.requests:,} shared loads in {merged.wavefronts:,} wavefronts"
+        rows.append(("merged", f"ptxas joins neighbouring words, which leaves {loads}"))
     work = f"{trace.flops:,} FLOPs; {_number(trace.intensity)} per byte of global memory"
     if trace.tensor_instructions:
         work += f"; {trace.tensor_instructions:,} tensor-core instructions"
+    if trace.wgmma_instructions:
+        work += f"; {trace.wgmma_instructions:,} wgmmas"
     rows.append(("work", work))
+    if trace.tma_copies:
+        rows.append(("tma", f"{trace.tma_copies:,} copies. For TMA and wgmma, bytes are per tile"))
     if trace.copies_in_flight:
         flying = f"groups {trace.groups_in_flight}, copies {trace.copies_in_flight}"
         rows.append(("cp.async", f"the most that a thread has in flight as it computes: {flying}"))

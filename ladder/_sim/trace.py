@@ -10,6 +10,7 @@ import torch
 
 from ladder._shapes import Shape, flops
 from ladder._sim import table
+from ladder._sim.stages import Hold
 from ladder._sim.traffic import Access, Op, Space, Traffic
 
 if TYPE_CHECKING:
@@ -58,6 +59,11 @@ class Trace:
     # The most cp.async groups and copies that one thread had pending while it read shared memory.
     groups_in_flight: int
     copies_in_flight: int
+    wgmma_instructions: int = 0  # counted once for each warpgroup
+    tma_copies: int = 0
+    # The threads' shared loads after ptxas has merged neighbouring words, as a profiler counts them.
+    merged_shared_loads: Traffic = Traffic.of(())
+    pipeline: tuple[Hold, ...] = ()  # the first fills of the first block that has stages
 
     def select(
         self,
@@ -140,6 +146,11 @@ class Trace:
     def draw_owners(self, *others: "Trace") -> "Figure":
         """Which thread writes which output."""
         figure: Figure = _drawings().draw_owners([self, *others])
+        return figure
+
+    def draw_pipeline(self, *others: "Trace") -> "Figure":
+        """Which stage each producer and consumer holds, in the order of this run."""
+        figure: Figure = _drawings().draw_pipeline([self, *others])
         return figure
 
     def __repr__(self) -> str:

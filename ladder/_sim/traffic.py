@@ -11,6 +11,8 @@ SECTOR_BYTES = 32
 BANKS = 32
 BANK_BYTES = 4
 
+_PLAIN = ("ld", "st", "atom")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Counts:
@@ -51,8 +53,8 @@ class Access(Counts):
     array: str  # A, B, C, workspace, or the name of a __shared__ array
     space: Space
     op: Op
-    instruction: str  # ld, st, atom, cp.async or ldmatrix
-    width: int  # bytes for each lane
+    instruction: str  # ld, st, atom, cp.async, ldmatrix, stmatrix, tma or wgmma
+    width: int  # bytes for each lane, or for each tile that TMA or wgmma moves
     # Its costliest request: each lane's byte offset in the array, or None for an idle lane.
     addresses: tuple[int | None, ...]
     worst: int  # the sectors or wavefronts of that request
@@ -66,9 +68,14 @@ class Access(Counts):
     @property
     def action(self) -> str:
         """Such as "load A" or "cp.async to a_tile"."""
-        if self.instruction == "cp.async":
-            return f"cp.async {'from' if self.op == 'load' else 'to'} {self.array}"
-        return f"{'ldmatrix' if self.instruction == 'ldmatrix' else self.op} {self.array}"
+        if self.instruction in ("cp.async", "tma"):
+            return f"{self.instruction} {'from' if self.op == 'load' else 'to'} {self.array}"
+        return f"{self.op if self.instruction in _PLAIN else self.instruction} {self.array}"
+
+    @property
+    def has_lanes(self) -> bool:
+        """TMA and wgmma move whole tiles, and no lane has an address."""
+        return self.instruction not in ("tma", "wgmma")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

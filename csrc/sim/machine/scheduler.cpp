@@ -1,0 +1,146 @@
+#include "machine/scheduler.h"
+
+#include <algorithm>
+#include <list>
+
+namespace sim {
+namespace {
+
+// A spin may be bounded, so a deadlock is declared only after this many waits have timed out with
+// nothing happening.
+constexpr int64_t PATIENCE = 100000;
+constexpr size_t WAITS_SHOWN = 8;
+
+uint64_t progress = 0;
+bool is_timing_out = false, wants_company = false;
+
+struct Waiters {
+  Stuck why;
+  Site site;
+  Warp* warp;
+  const Path* path;
+  std::vector<int> warps;
+};
+
+std::vector<Waiters> waiters_of(std::list<Cluster>& clusters) {
+  std::vector<Waiters> all;
+  for (Cluster& cluster : clusters) {
+    for (Block& block : cluster.blocks) {
+      for (Warp& warp : block.warps) {
+        for (const Path& path : warp.paths()) {
+          warp.frame = path.frame;
+          const Stuck why = path.wait->explain(path.lanes);
+          const auto alike = std::find_if(all.begin(), all.end(), [&](const Waiters& it) {
+            return it.site == path.waits_at->site && it.why.gravity == why.gravity &&
+                   (it.warp->block != &block || it.why.waits_for == why.waits_for);
+          });
+          if (alike == all.end()) {
+            all.push_back({why, path.waits_at->site, &warp, &path, {warp.number}});
+          } else if (alike->warp->block == &block && alike->warps.back() != warp.number) {
+            alike->warps.push_back(warp.number);
+          }
+        }
+      }
+    }
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Waiters& a, const Waiters& b) { return a.why.gravity > b.why.gravity; });
+  return all;
+}
+
+[[noreturn]] void report_deadlock(std::list<Cluster>& clusters, uint64_t unstarted) {
+  std::vector<Waiters> all = waiters_of(clusters);
+  all.resize(std::min(all.size(), WAITS_SHOWN));
+  std::string lines;
+  for (const Waiters& some : all) {
+    const bool is_part = some.warps.size() == 1 && some.path->lanes != ALL_LANES;
+    lines += text("In block ", some.warp->block->index, ", ", numbered("warp", some.warps),
+                  is_part ? text(" (", lanes_text(some.path->lanes), ")") : "", " at ", some.site,
+                  ": ", some.why.waits_for, ".\n");
+  }
+  lines += all[0].why.advice;
+  if (unstarted > 0 && wants_company) {
+    const uint64_t size = grid.cluster.volume();
+    lines += text(" The card holds ", clusters.size() * size, " of these blocks at once, so the ",
+                  "other ", unstarted * size, " cannot start until one has ended.");
+  }
+  running = all[0].warp;
+  running->instruction = all[0].path->waits_at, running->lane = first_lane(all[0].path->lanes);
+  fault(all[0].why.title, lines);
+}
+
+void start(Cluster& cluster, Index place) {
+  const Index size = grid.cluster;
+  for (unsigned rank = 0; rank < size.volume(); ++rank) {
+    const Index inside = size.place(rank);
+    cluster.blocks.emplace_back(cluster, rank, Index{place.x * size.x + inside.x,
+                                                     place.y * size.y + inside.y,
+                                                     place.z * size.z + inside.z});
+  }
+}
+
+// Gives every warp a turn. Returns how many took it.
+int run_round(std::list<Cluster>& clusters) {
+  int ran = 0;
+  for (Cluster& cluster : clusters) {
+    for (Block& block : cluster.blocks) {
+      for (Warp& warp : block.warps) ran += warp.live && warp.run();
+    }
+  }
+  clusters.remove_if([](const Cluster& cluster) { return cluster.live_threads == 0; });
+  return ran;
+}
+
+}  // namespace
+
+void note_progress() { ++progress; }
+
+bool waits_time_out() { return is_timing_out; }
+
+void note_poll(Warp& warp, uint64_t digest, const Region& region) {
+  auto& [last_digest, last_work] = warp.polls[warp.instruction];
+  if (std::exchange(last_digest, digest) != digest) return void(last_work = ++warp.work);
+  wants_company |= region.space == Space::global;
+  if (std::exchange(last_work, warp.work) != warp.work) return warp.yield();
+
+  const auto wake = [seen = progress](Lanes lanes) {
+    return progress != seen || is_timing_out ? lanes : 0;
+  };
+  const auto explain = [&region](Lanes) {
+    return Stuck{Stuck::signal, "deadlock",
+                 text("it spins on a value in ", region.name, " that nothing will change"),
+                 "Check who should set that value, and that they get there."};
+  };
+  warp.wait(warp.active, {wake, explain});
+  warp.yield();
+}
+
+void run_grid(uint64_t resident_clusters) {
+  const Index size = grid.cluster;
+  const Index places{grid.blocks.x / size.x, grid.blocks.y / size.y, grid.blocks.z / size.z};
+  std::list<Cluster> clusters;
+  uint64_t started = 0;
+  int64_t patience = PATIENCE;
+  bool is_stuck = false;
+  while (started < places.volume() || !clusters.empty()) {
+    const bool has_room = started < places.volume() && clusters.size() < resident_clusters;
+    if (has_room && (clusters.empty() || wants_company)) {
+      start(clusters.emplace_back(), places.place(started++));
+      wants_company = is_stuck = false;
+    }
+
+    const uint64_t before = progress;
+    is_timing_out = is_stuck;
+    const int ran = run_round(clusters);
+    if (is_stuck && (ran == 0 || patience < 0)) {
+      // Let whatever timed out go back to its wait, so that the report finds it there.
+      for (is_timing_out = false; run_round(clusters) > 0;) continue;
+      if (progress == before) report_deadlock(clusters, places.volume() - started);
+    }
+    patience = progress != before ? PATIENCE : patience - (is_stuck ? ran : 0);
+    is_stuck = ran == 0;
+  }
+  report_suspicion();
+}
+
+}  // namespace sim

@@ -1,0 +1,102 @@
+// The simulator's program. It runs one call of a rung, in a folder that ladder/_sim/program.py has
+// prepared, and leaves report.json there.
+//
+//   job        the lines that `main` reads
+//   problem    the bytes of the entry point's argument
+//   A, B, C    the operands' rows. C is written back if the call ends without a fault
+#include <dlfcn.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <fstream>
+#include <sstream>
+
+#include "runtime/api.h"
+#include "runtime/launch.h"
+#include "trace/trace.h"
+
+using namespace sim;
+
+namespace {
+
+std::string read_file(const std::string& path) {
+  std::ostringstream contents;
+  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  return contents.str();
+}
+
+template <class T>
+void write_file(const char* path, const std::vector<T>& data) {
+  std::ofstream file(path, std::ios::binary);
+  file.write(reinterpret_cast<const char*>(data.data()), data.size() * sizeof(T));
+  if (!file.flush()) stop(Stop::out_of_memory, "the simulator's temporary folder is full");
+}
+
+void* allocate_for_rung(int64_t bytes) {
+  const InsideRuntime inside;
+  try {
+    return reinterpret_cast<void*>(allocate_workspace(bytes).start);
+  } catch (const std::bad_alloc&) {
+    stop(Stop::out_of_memory, text("the simulator has no room for a workspace of ", bytes, " bytes"));
+  }
+}
+
+void set_field(std::string& problem, size_t offset, uint64_t value) { std::memcpy(&problem[offset], &value, sizeof value); }
+
+Region& upload(const char* name, std::istream& job, std::string& problem) {
+  uint64_t field, rows, cols, stride, element_bytes, misalignment;
+  job >> field >> rows >> cols >> stride >> element_bytes >> misalignment;
+  Region& region = allocate(name, cols * element_bytes, rows, stride * element_bytes, misalignment);
+  region.element_bytes = element_bytes;
+  std::ifstream(name, std::ios::binary).read(reinterpret_cast<char*>(region.data.data()), region.data.size());
+  set_field(problem, field, region.start);
+  return region;
+}
+
+void read_kernels(const std::string& ptx_path, std::istream& job) {
+  try {
+    read_ptx(read_file(ptx_path), module);
+  } catch (const Unreadable& unreadable) {
+    stop(Stop::unsupported, text("the simulator cannot read the PTX: ", unreadable.what));
+  }
+  std::string symbol;
+  for (int registers, moves; job >> symbol >> registers >> moves;) {
+    if (!module.routines.count(symbol)) continue;
+    module.routines[symbol].registers = registers, module.routines[symbol].moves_registers = moves;
+  }
+}
+
+}  // namespace
+
+// simulator LIBRARY PTX
+int main(int, char** arguments) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+#ifdef M_TRIM_THRESHOLD  // each block reuses the memory of the one before
+  mallopt(M_TRIM_THRESHOLD, 1 << 30), mallopt(M_MMAP_THRESHOLD, 32 << 20);
+#endif
+  std::ifstream job("job");
+  std::string entry_name, problem = read_file("problem");
+  size_t allocate_field;
+  job >> entry_name >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> allocate_field;
+  set_field(problem, allocate_field, uint64_t(allocate_for_rung));
+  upload("A", job, problem), upload("B", job, problem);
+  Region& output = upload("C", job, problem);
+  output.is_output = true;
+  output.keep_history({});
+  read_kernels(arguments[2], job);
+
+  watch_host_code();
+  // Lazily, so that a function which the simulator lacks matters only if it is called.
+  void* library = dlopen(arguments[1], RTLD_LAZY);
+  void* entry = library ? dlsym(library, entry_name.c_str()) : nullptr;
+  if (!entry) return std::fputs(dlerror(), stderr), std::_Exit(127), 0;
+  if (const char* failure = reinterpret_cast<const char* (*)(const void*, int)>(entry)(problem.data(), 0)) {
+    stop(Stop::fault, failure);
+  }
+
+  const InsideRuntime inside;
+  write_file("C", output.data);
+  if (tracing) write_file("owners", traced_owners());
+  finish(tracing ? trace_as_json() : "null");
+}

@@ -1,0 +1,186 @@
+"""Run one call of a kernel in the simulator's program, csrc/sim/runtime/main.cpp.
+
+It is a process of its own, so nothing that a kernel or its host code does can harm Python.
+"""
+
+import contextlib
+import ctypes
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ladder._build import nvcc
+from ladder._build.variant import Variant
+from ladder._errors import KernelFault, Unsupported
+from ladder._shapes import Shape
+from ladder._sim.build import build
+from ladder._sim.limits import step_limit
+from ladder._sim.lines import Sites
+
+SM_COUNT = 132  # an H100's, so that a rung which chooses by shape chooses as it would there
+
+_STOPS = (KernelFault, Unsupported, MemoryError)  # by Stop, in csrc/sim/base/fault.h
+_MOST_PRINTED = 2**21  # characters
+_MISSING_SYMBOL = re.compile(r"undefined symbol: (\w+)")
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How the simulated card and its operands differ from the usual, and what was noticed there."""
+
+    sm_count: int = SM_COUNT
+    row_stride: int | None = None  # as the kernel is told it. The gaps take no memory
+    warnings: list[str] = field(default_factory=list)
+
+
+_conditions: ContextVar[Conditions] = ContextVar("conditions")
+
+
+def current_conditions() -> Conditions:
+    return _conditions.get(None) or Conditions()
+
+
+@contextlib.contextmanager
+def under(conditions: Conditions) -> Iterator[None]:
+    token = _conditions.set(conditions)
+    try:
+        yield
+    finally:
+        _conditions.reset(token)
+
+
+class Extent(NamedTuple):
+    """What a kernel may touch of one operand: `cols` elements in each of `rows` rows."""
+
+    rows: int
+    cols: int
+    stride: int
+    simulated_stride: int | None = None
+
+
+class Traced(NamedTuple):
+    counts: dict[str, Any]
+    sites: Sites
+    owners: np.ndarray  # M×N×2: the block and the thread that wrote each output
+
+
+class Program:
+    """A variant of a kernel, built for the simulator.
+
+    Its entry point takes a `problem`, whose fields a, b and c start with pointers to `extents`.
+    """
+
+    def __init__(self, variant: Variant, *, symbol: str = "ladder_gemm") -> None:
+        self._variant, self._symbol = variant, symbol
+        self.build = build(variant)
+
+    def run(self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent]) -> None:
+        """A fault leaves the operands unchanged."""
+        with self._simulation(problem, shape, extents, traced=False) as (folder, _, _):
+            c = self._rows(problem, "c", extents[2])
+            c[:] = np.fromfile(folder / "C", np.uint8).reshape(c.shape)
+
+    def trace(self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent]) -> Traced:
+        with self._simulation(problem, shape, extents, traced=True) as (folder, report, sites):
+            owners = np.fromfile(folder / "owners", np.int32)
+        owners = owners.reshape(*shape[:2], 2) if owners.size else np.full((*shape[:2], 2), -1)
+        return Traced(report["trace"], sites, owners)
+
+    def _rows(self, problem: ctypes.Structure, name: str, extent: Extent) -> np.ndarray:
+        """The operand's bytes, where they lie."""
+        size = self._variant.dtype.itemsize
+        span = ((extent.rows - 1) * extent.stride + extent.cols) * size
+        memory = (ctypes.c_uint8 * span).from_address(_pointer(problem, name))
+        shape, strides = (extent.rows, extent.cols * size), (extent.stride * size, 1)
+        return np.ndarray(shape, np.uint8, memory, strides=strides)
+
+    def _write_job(
+        self,
+        folder: Path,
+        problem: ctypes.Structure,
+        shape: Shape,
+        extents: Sequence[Extent],
+        traced: bool,
+    ) -> None:
+        fields = type(problem)
+        card = (problem.sm_count, self._variant.arch.shared_bytes)
+        lines: list[tuple[object, ...]] = [
+            (self._symbol, *card, step_limit(shape), int(traced), fields.allocate.offset)
+        ]
+        for name, extent in zip("abc", extents, strict=True):
+            (folder / name.upper()).write_bytes(self._rows(problem, name, extent).tobytes())
+            sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
+            # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
+            layout = (self._variant.dtype.itemsize, _pointer(problem, name) % 64)
+            lines.append((getattr(fields, name).offset, *sizes, *layout))
+        compiled = self.build.compiled
+        for symbol, used in compiled.resources.items():
+            lines.append((symbol, used.registers, int(not compiled.ignores_setmaxnreg)))
+        (folder / "job").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
+        (folder / "problem").write_bytes(bytes(problem))
+
+    @contextlib.contextmanager
+    def _simulation(
+        self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent], *, traced: bool
+    ) -> Iterator[tuple[Path, dict[str, Any], Sites]]:
+        with tempfile.TemporaryDirectory(prefix="ladder-") as name:
+            folder = Path(name)
+            self._write_job(folder, problem, shape, extents, traced)
+            report = self._report(folder)
+            sites = Sites(report["sites"], self.build.library, self._variant.source.path)
+            if stop := report["stop"]:
+                raise _STOPS[stop["kind"]](sites.named_in(stop["message"]))
+            current_conditions().warnings.extend(map(sites.named_in, report["warnings"]))
+            yield folder, report, sites
+
+    def _report(self, folder: Path) -> dict[str, Any]:
+        command = [self.build.simulator, self.build.library, self.build.compiled.ptx]
+        with (folder / "errors").open("w+", errors="replace") as errors:
+            status = _run_printing(command, folder, errors)
+            errors.seek(0)
+            complaints = errors.read(_MOST_PRINTED)
+        if status != 0 or not (folder / "report.json").exists():
+            raise self._failure(status, complaints)
+        sys.stderr.write(complaints)
+        report: dict[str, Any] = json.loads((folder / "report.json").read_text("utf-8", "replace"))
+        return report
+
+    def _failure(self, status: int, complaints: str) -> Exception:
+        path = self._variant.source.path
+        if not (missing := _MISSING_SYMBOL.search(complaints)):
+            how = f"signal {-status}" if status < 0 else f"status {status}"
+            return KernelFault(f"crash of the simulation of {path.name}, with {how}. {complaints}")
+        if missing[1].lstrip("_").startswith("cu"):
+            return Unsupported(
+                f"the simulator lacks {missing[1]}, which {path.name} calls. "
+                "Move the tensors to a GPU."
+            )
+        return nvcc.compiler_error(path, f"undefined symbol: {nvcc.demangled(missing[1])}")
+
+
+def _pointer(problem: ctypes.Structure, name: str) -> int:
+    return ctypes.c_uint64.from_buffer(problem, getattr(type(problem), name).offset).value
+
+
+def _run_printing(command: Sequence[Path], folder: Path, errors: Any) -> int:
+    """What the kernel prints goes through sys.stdout as it comes, so that a notebook shows it."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": errors}
+    with subprocess.Popen(command, cwd=folder, text=True, errors="replace", **pipes) as child:
+        try:
+            assert child.stdout is not None
+            room = _MOST_PRINTED
+            while line := child.stdout.readline(_MOST_PRINTED):
+                if (room := room - len(line)) >= 0:
+                    print(line, end="", flush=True)
+            return child.wait()
+        finally:
+            child.kill()
