@@ -8,26 +8,26 @@ with := "$(PYTHON)" scripts/environment.py
 .PHONY: ladder test record figures sanitize lab notebooks book lint help
 
 ladder: ## Build, check and time every rung, and draw the figures into runs/
-	@$(with) nvcc -m ladder run $(ARGS)
+	@$(with) base -m ladder run $(ARGS)
 
 test: ## Run the tests. Those that need a GPU are skipped where there is none
-	@$(with) nvcc,sass,test -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	@$(with) test -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 record: ## Replace the shipped record with this GPU's
-	@$(with) nvcc -m ladder run --ship $(ARGS)
+	@$(with) base -m ladder run --ship $(ARGS)
 
 figures: ## Redraw figures/, and the tables of README.md and docs/results.md, from that record
 	@$(with) base -m ladder figures --out figures
 	@$(with) base scripts/pages.py
 
 sanitize: ## Run compute-sanitizer's memcheck, racecheck and synccheck over the CUDA rungs
-	@$(with) nvcc -m ladder sanitize $(ARGS)
+	@$(with) base -m ladder sanitize $(ARGS)
 
 lab: ## Open the chapters in JupyterLab
-	@$(with) nvcc,sass,notebooks,lab -m jupyterlab notebooks $(ARGS)
+	@$(with) notebooks,lab -m jupyterlab notebooks $(ARGS)
 
 notebooks: ## Execute every chapter into runs/notebooks/
-	@$(with) nvcc,sass,notebooks -m ladder.course._runner $(ARGS)
+	@$(with) notebooks -m ladder.course._runner $(ARGS)
 
 book: ## Build the chapters and the manual into a site, runs/book/index.html
 	@$(with) book -m sphinx -W --keep-going -q -b html -c docs/book . runs/book $(ARGS)

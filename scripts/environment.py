@@ -1,6 +1,6 @@
 """Run Python in an environment that has what a `make` target needs.
 
-    python3 scripts/environment.py test,nvcc -m pytest
+    python3 scripts/environment.py test,lint -m pytest
 
 The first argument names extras of pyproject.toml. If the active Python has their packages, nothing
 is installed. Otherwise the command runs in .venv, which is made or completed first.
@@ -26,7 +26,7 @@ VENV = ROOT / ".venv"
 VENV_PYTHON = VENV / "bin" / "python"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 BASE = "base"  # stands for the package's own dependencies
-STARTER_EXTRAS = ("nvcc", "sass", "test", "wheel", "notebooks", "lab")  # for every new .venv
+STARTER_EXTRAS = ("test", "wheel", "notebooks", "lab")  # for every new .venv
 
 
 def is_installed(requirement: str) -> bool:
@@ -52,16 +52,18 @@ def toolchain() -> types.ModuleType:
 
 def has(extra: str) -> bool:
     """Whether this Python has the extra. CUDA's programs count wherever they were installed."""
-    if extra == "nvcc":
-        try:
-            toolchain().find_nvcc()
-        except RuntimeError:
-            return not toolchain().pip_has_nvcc()  # if not, the command will say what to install
-        return True
-    if extra == "sass":
-        return any(toolchain().cuda_tools("nvdisasm"))
-    packages = PROJECT["dependencies"] if extra == BASE else PROJECT["optional-dependencies"][extra]
-    return all(map(is_installed, packages))
+    if extra != BASE:
+        return all(map(is_installed, PROJECT["optional-dependencies"][extra]))
+    packages = (each for each in PROJECT["dependencies"] if not each.startswith("nvidia-"))
+    return all(map(is_installed, packages)) and (sys.platform != "linux" or has_cuda_tools())
+
+
+def has_cuda_tools() -> bool:
+    try:
+        toolchain().find_disassembler()  # which looks for nvcc first
+    except RuntimeError:
+        return False
+    return True
 
 
 def missing_from_venv(extras: list[str]) -> list[str]:
@@ -85,8 +87,8 @@ def complete_venv(extras: list[str]) -> None:
         make_venv()
     missing = missing_from_venv(extras)
     if BASE in missing:
-        # torch goes first and alone. It pins nvcc's release and Triton's, and if pip were asked
-        # for all three at once it would keep the newest of those and look for an older torch.
+        # torch goes first and alone. It pins Triton's release, and if pip were asked for both at
+        # once it would keep the newest Triton and look for an older torch.
         install(".")
         missing = missing_from_venv([*extras, *STARTER_EXTRAS])
     if missing:

@@ -70,6 +70,8 @@ def _show(outcome: Outcome[Report]) -> None:
     elif report.passed:
         errors = f"error {report.error:.1e}, torch.mm's {report.baseline_error:.1e}"
         say(f"passed {outcome.job!s:26} {len(report.cases)} cases, {errors}")
+        for warning in report.warnings:
+            say(f"Warning: {warning}", style="yellow")
     else:
         say(f"FAILED {outcome.job}", style="bold red")
         say(report)
@@ -81,4 +83,5 @@ def _json(outcome: Outcome[Report]) -> dict[str, object]:
         "passed": outcome.succeeded,
         "error": None if report is None else report.error,
         "baseline_error": None if report is None else report.baseline_error,
+        "warnings": [] if report is None else list(report.warnings),
     }

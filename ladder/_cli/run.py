@@ -92,7 +92,7 @@ def _without_gpu(rungs: Sequence[Rung], folder: Path) -> Status:
     jobs = jobs_for(rungs, None)
     try:
         built = build_and_report(jobs)
-    except Unsupported as lack:  # the simulator and the figures need no nvcc
+    except Unsupported as lack:  # pip's nvcc may be too new for a driver, and still serve here
         complain(lack)
         built = Status.UNSUPPORTED
     checked = status_of(check_all(jobs, torch.device("cpu")))

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Sequence
 
-from ladder._draw import trace_banks, trace_lanes, trace_owners
+from ladder._draw import trace_banks, trace_lanes, trace_owners, trace_pipeline
 from ladder._draw.style import Figure
 from ladder._sim.trace import Trace, Where
 from ladder._sim.traffic import Access, Space
@@ -26,13 +26,17 @@ def _check_traces(traces: Sequence[object]) -> None:
             raise TypeError(f"only traces can be drawn side by side, not {type(other).__name__}")
 
 
+def _by_lane(trace: Trace, space: Space, where: Where) -> list[Access]:
+    return [each for each in trace.select(space=space, **where).accesses if each.has_lanes]
+
+
 def _rows(traces: Sequence[Trace], space: Space, where: Where) -> list[Row]:
     """For each array and operation that matches, each trace's most wasteful access."""
     _check_traces(traces)
-    matches = [trace.select(space=space, **where).accesses for trace in traces]
+    matches = [_by_lane(trace, space, where) for trace in traces]
     kinds = dict.fromkeys((each.array, each.op) for found in matches for each in found)
     if not kinds:
-        offered = (f"line {a.line}: {a.action}" for a in traces[0].select(space=space).accesses)
+        offered = (f"line {a.line}: {a.action}" for a in _by_lane(traces[0], space, {}))
         raise ValueError(
             f"no access to {space} memory matches. {traces[0].name} has: "
             f"{'; '.join(offered) or 'none'}"
@@ -67,13 +71,22 @@ def draw_owners(traces: Sequence[Trace]) -> Figure:
     return trace_owners.draw(_names(traces), [trace.owners for trace in traces])
 
 
+def draw_pipeline(traces: Sequence[Trace]) -> Figure:
+    _check_traces(traces)
+    if not any(trace.pipeline for trace in traces):
+        raise ValueError(f"{traces[0].name} has no stages: it uses neither TMA nor cp.async")
+    return trace_pipeline.draw(_names(traces), [trace.pipeline for trace in traces])
+
+
 def overview(traces: Sequence[Trace]) -> dict[str, Figure]:
     """Each drawing for which the traces have something to show."""
     figures = {}
-    if any(trace.global_bytes for trace in traces):
+    if any(_by_lane(trace, "global", {}) for trace in traces):
         figures["lanes"] = draw_lanes(traces, {})
-    if any(trace.shared_bytes for trace in traces):
+    if any(_by_lane(trace, "shared", {}) for trace in traces):
         figures["banks"] = draw_banks(traces, {})
+    if any(hold.stage > 0 for trace in traces for hold in trace.pipeline):
+        figures["pipeline"] = draw_pipeline(traces)
     return figures | {"owners": draw_owners(traces)}
 
 

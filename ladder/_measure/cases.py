@@ -20,6 +20,9 @@ class Case:
     alpha: float = 1.0
     beta: float = 0.0
     layouts: tuple[Layout, Layout, Layout] = ("contiguous",) * 3  # of A, B and the output
+    # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
+    sm_count: int | None = None
+    row_stride: int | None = None
 
     @property
     def is_scaled(self) -> bool:
@@ -31,7 +34,8 @@ class Case:
 
     def __str__(self) -> str:
         scaling = f", alpha={self.alpha:g} beta={self.beta:g}" * self.is_scaled
-        return f"{shape_text(self.shape)} {self.inputs}{scaling}{', views' * self.has_views}"
+        views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
+        return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}"
 
 
 SQUARE = Case("normal", (64, 64, 64))
@@ -39,6 +43,10 @@ SQUARE = Case("normal", (64, 64, 64))
 RAGGED = Case("integer", (_LARGEST_TILE + 5, _LARGEST_TILE + 3, 139))
 # More K tiles than any pipeline has stages.
 LONG = Case("integer", (3, 3, 431))
+# More tiles than SMs, in the simulator, so that a persistent block meets its second tile.
+FEW_SMS = Case("integer", (2 * _LARGEST_TILE + 8, _LARGEST_TILE + 8, 136), sm_count=4)
+# The last rows of each matrix start more than 2³² elements in, and those of a tile fewer than 2³¹.
+FAR_ROWS = Case("integer", (_LARGEST_TILE + 8, 8, _LARGEST_TILE + 8), row_stride=2**24)
 
 _EVERYWHERE = (
     SQUARE,
@@ -75,6 +83,8 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     cases.append(Case("integer", (m, n, k + 520), *scaling))
     if subject.is_rung:
         cases += _RUNGS_ONLY
+    if subject.is_simulated(device):
+        cases.append(FEW_SMS)
     if device.type == "cuda":
         cases += _filling(device)
     return cases

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._measure.accuracy import compare_errors
-from ladder._measure.cases import SQUARE, Case, cases_for
+from ladder._measure.cases import FAR_ROWS, SQUARE, Case, cases_for
 from ladder._measure.diagnose import Finding, explain
 from ladder._measure.guarded import Guarded, poisoned
 from ladder._measure.inputs import draw
@@ -16,9 +17,14 @@ from ladder._measure.reference import Reference
 from ladder._measure.report import Report
 from ladder._measure.results import Accuracy
 from ladder._measure.subject import Function, Subject, as_device, synchronize
+from ladder._sim.program import SM_COUNT, Conditions, under
 
 _BESIDE_OUTPUT = 12345.0  # not NaN, which would still be NaN after a stray `c += ...`
 _ONLY_READ = "It must only read A and B."
+_NARROW_OFFSETS = (
+    "An offset seems to be held in 32 bits, so it overflows in a matrix of more than 2³¹ elements. "
+    "Keep lda, ldb and ldc as int64_t. With rows 2²⁴ elements apart, this happens:"
+)
 
 
 def check(
@@ -31,16 +37,23 @@ def check(
     prints what went wrong with its likely cause.
     """
     subject, where = Subject.of(rung, dtype), as_device(device)
-    return run_cases(subject, cases_for(subject, where), where)
+    report = run_cases(subject, cases_for(subject, where), where)
+    if report.passed and subject.is_simulated(where):
+        far = run_cases(subject, [FAR_ROWS], where).failures
+        overflows = (f"{_NARROW_OFFSETS}\n{finding.symptom}" for _, finding in far)
+        report = replace(report, warnings=(*report.warnings, *overflows))
+    return report
 
 
 @torch.no_grad()
 def run_cases(subject: Subject, cases: Sequence[Case], device: torch.device) -> Report:
     ran, failures, accuracy = [], [], None
+    warnings: list[str] = []
     for seed, case in enumerate(cases):
         ran.append(case)
         try:
-            finding, measured = _run_case(subject, case, device, seed)
+            with under(Conditions(case.sm_count or SM_COUNT, case.row_stride, warnings)):
+                finding, measured = _run_case(subject, case, device, seed)
         except (KernelFault, torch.AcceleratorError) as fault:
             failures.append((case, _fault_finding(fault, case, device)))
             break  # the same fault would follow, and on a GPU nothing at all may work now
@@ -54,6 +67,7 @@ def run_cases(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
         cases=tuple(ran),
         failures=tuple(failures),
         accuracy=accuracy,
+        warnings=tuple(dict.fromkeys(warnings)),
     )
 
 

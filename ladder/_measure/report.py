@@ -20,6 +20,7 @@ class Report:
     cases: tuple[Case, ...]  # those that ran: a fault ends the check
     failures: tuple[tuple[Case, Finding], ...]
     accuracy: Accuracy | None = None  # on the first case, if its result was finite
+    warnings: tuple[str, ...] = ()  # from the simulator: what is right here, and may not stay so
 
     @property
     def passed(self) -> bool:
@@ -49,6 +50,11 @@ class Report:
         if SQUARE in self.cases and SQUARE not in failed:
             if all(case.has_views for case in failed):
                 return "Only views fail: step from row to row by lda, ldb and ldc, not by a size."
+            if all(case.sm_count for case in failed):
+                return (
+                    "Only a card with few SMs fails. Look at what a block carries over from one "
+                    "tile to its next: accumulators, the stage and the phase."
+                )
             if all(case.is_scaled for case in failed):
                 return "Only calls with alpha or beta fail: C is alpha * A @ B + beta * C."
             if all(case.inputs in ("tiny", "far-apart") for case in failed):
@@ -77,7 +83,8 @@ class Report:
                 f"Relative error against float64: {self.error:.1e}. "
                 f"torch's {baseline_family(self.family)} gives {self.baseline_error:.1e}."
             )
-        return "\n".join(filter(None, [*lines, self.diagnosis]))
+        warnings = (f"Warning: {each}" for each in self.warnings)
+        return "\n".join(filter(None, [*lines, self.diagnosis, *warnings]))
 
 
 class CheckFailed(ValueError):

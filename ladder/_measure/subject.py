@@ -64,6 +64,11 @@ class Subject:
     def is_rung(self) -> bool:
         return isinstance(self.function, Rung)
 
+    def is_simulated(self, device: torch.device) -> bool:
+        """Triton's rungs run on the CPU too, but in Triton's own interpreter."""
+        is_cuda = isinstance(self.function, Rung) and self.function._kernel.language == "CUDA"
+        return is_cuda and device.type == "cpu"
+
     @property
     def activation(self) -> Activation | None:
         """What a rung that has been configured to fuse an activation applies to the product."""

@@ -39,7 +39,9 @@ class Build:
 @functools.cache
 def _ingredients(compiler: Path) -> str:
     """A digest of the simulator's source, the compiler, and what this processor can do."""
-    macros = subprocess.run([compiler, _NATIVE, "-dM", "-E", "-xc++", os.devnull], capture_output=True)
+    macros = subprocess.run(
+        [compiler, _NATIVE, "-dM", "-E", "-xc++", os.devnull], capture_output=True
+    )
     files = sorted(path for path in SIM.rglob("*") if path.is_file())
     parts = [*map(Path.read_bytes, files), *sorted(macros.stdout.splitlines())]
     return hashlib.sha256(b"\0".join(parts)).hexdigest()

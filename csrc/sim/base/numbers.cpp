@@ -13,8 +13,8 @@ std::optional<Type> Type::named(std::string_view name) {
     return pair;
   }
   static constexpr std::pair<std::string_view, Type> NAMED[] = {
-      {"pred", PRED}, {"f16", F16},   {"bf16", BF16}, {"f32", F32},
-      {"tf32", TF32}, {"f64", F64},   {"e4m3", E4M3}, {"e5m2", E5M2},
+      {"pred", PRED}, {"f16", F16}, {"bf16", BF16}, {"f32", F32},
+      {"tf32", TF32}, {"f64", F64}, {"e4m3", E4M3}, {"e5m2", E5M2},
   };
   for (const auto& [its_name, type] : NAMED) {
     if (name == its_name) return type;
@@ -66,16 +66,17 @@ uint64_t encode(Type type, double value, Rounding rounding, bool saturate) {
   if (std::isnan(value)) return low_bits(type.bits - 1) >> unused << unused;
 
   const bool negative = std::signbit(value);
-  const uint64_t infinity = type.single() == E4M3
-                                ? 0x7f
-                                : low_bits(type.exponent_bits) << type.fraction_bits;
+  const uint64_t infinity =
+      type.single() == E4M3 ? 0x7f : low_bits(type.exponent_bits) << type.fraction_bits;
   uint64_t code = infinity;
   if (std::isfinite(value)) {
     // Codes count up with the size, so a fraction that rounds up carries into the exponent.
     const int exponent = std::max(value == 0 ? -2000 : std::ilogb(value), 1 - type.bias());
-    const double units = round_to_integer(std::ldexp(value, type.fraction_bits - exponent), rounding);
+    const double units =
+        round_to_integer(std::ldexp(value, type.fraction_bits - exponent), rounding);
     code = (uint64_t(exponent + type.bias() - 1) << type.fraction_bits) + uint64_t(std::abs(units));
-    saturate |= rounding == Rounding::zero || rounding == (negative ? Rounding::up : Rounding::down);
+    saturate |=
+        rounding == Rounding::zero || rounding == (negative ? Rounding::up : Rounding::down);
   }
   return std::min(code, infinity - saturate) << unused | uint64_t(negative) << (type.bits - 1);
 }

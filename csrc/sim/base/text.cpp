@@ -116,7 +116,8 @@ std::string json::quoted(std::string_view text) {
 }
 
 std::string json::object(std::initializer_list<std::pair<const char*, Words>> fields) {
-  std::string whole = list(fields, [](auto& it) { return quoted(it.first) + ':' + it.second.text; });
+  std::string whole =
+      list(fields, [](auto& it) { return quoted(it.first) + ':' + it.second.text; });
   whole.front() = '{';
   whole.back() = '}';
   return whole;

@@ -55,7 +55,8 @@ Origin check_read(const Accessor& reader, Place place, size_t bytes) {
   return origin.read_at(reader.touch.site);
 }
 
-void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes, Origin origin) {
+void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes,
+                 Origin origin) {
   Region& region = *place.region;
   // Two threads that compute the same output, as at a clamped edge, may both store it.
   const bool changes_nothing = !region.block && std::memcmp(place.bytes(), from, bytes) == 0;

@@ -22,7 +22,8 @@ class Locator {
 
   Place operator()(int lane, uint64_t address) {
     warp_.lane = lane;
-    const size_t at = last_ && !(address & (bytes_ - 1)) ? last_->find(address, bytes_) : Region::OUTSIDE;
+    const size_t at =
+        last_ && !(address & (bytes_ - 1)) ? last_->find(address, bytes_) : Region::OUTSIDE;
     return at != Region::OUTSIDE ? Place{last_, at} : look_up(address);
   }
 
@@ -40,7 +41,8 @@ class Locator {
 Origin check_read(const Accessor& reader, Place place, size_t bytes);
 
 // Checks a write, and makes it.
-void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes, Origin origin);
+void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes,
+                 Origin origin);
 
 // The two halves of passing data on through an atomic word. A plain atomic store starts afresh, and
 // a read-modify-write adds to what others have released there.

@@ -10,7 +10,8 @@
 namespace sim {
 
 Reduction take_reduction(Decoder& d) {
-  return Reduction(d.require({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
+  return Reduction(
+      d.require({"add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"}));
 }
 
 uint64_t reduce(Reduction reduction, Type type, uint64_t old, uint64_t operand, uint64_t swap) {
@@ -26,8 +27,16 @@ uint64_t reduce(Reduction reduction, Type type, uint64_t old, uint64_t operand, 
   }
   const uint64_t a = type.extend(old), b = type.extend(operand);
   const bool is_less = type.is_signed() ? int64_t(a) < int64_t(b) : a < b;
-  const uint64_t results[] = {a + b, is_less ? a : b, is_less ? b : a, is_less ? a + 1 : 0,
-                              a == 0 || a > b ? b : a - 1, a & b, a | b, a ^ b, b, a == b ? swap : a};
+  const uint64_t results[] = {a + b,
+                              is_less ? a : b,
+                              is_less ? b : a,
+                              is_less ? a + 1 : 0,
+                              a == 0 || a > b ? b : a - 1,
+                              a & b,
+                              a | b,
+                              a ^ b,
+                              b,
+                              a == b ? swap : a};
   return results[int(reduction)];
 }
 
@@ -63,7 +72,8 @@ const Define ATOMIC({"atom", "red"}, [](Decoder& d) -> Step {
                                     : check_read(accessor, place, size);
         uint64_t old = 0;
         std::memcpy(&old, place.bytes(), size);
-        const uint64_t made = reduce(reduction, type, old, frame[operands[i]][lane], frame[swap][lane]);
+        const uint64_t made =
+            reduce(reduction, type, old, frame[operands[i]][lane], frame[swap][lane]);
         if (std::memcmp(&made, &old, size) != 0) note_progress();
         const Origin origin = has(warp.tainted, lane) ? warp.taint : replaces ? Origin() : was;
         write_bytes(accessor, place, &made, size, origin);

@@ -46,7 +46,8 @@ void release_if_complete(Block& block, NamedBarrier& barrier) {
 std::shared_ptr<Meeting> arrive(Warp& warp, uint32_t id, uint32_t expected, bool is_aligned) {
   const uint32_t most = round_up(grid.threads.volume(), LANES);
   if (id >= 16 || expected % LANES != 0 || expected > most) {
-    fault("wrong barrier", "It asks for barrier ", id, " with ", expected, " threads. There are 16 ",
+    fault("wrong barrier", "It asks for barrier ", id, " with ", expected,
+          " threads. There are 16 ",
           "barriers, and each counts a multiple of 32 threads, at most the block's ", most, ".");
   }
   NamedBarrier& barrier = warp.block->barriers[id];
@@ -59,12 +60,14 @@ std::shared_ptr<Meeting> arrive(Warp& warp, uint32_t id, uint32_t expected, bool
   }
   auto& [lanes, at] = barrier.partial[warp.number];
   if (lanes && is_aligned && at != warp.instruction) {
-    fault("divergent barrier", "Only some lanes of its warp reach this __syncthreads(): the warp's ",
-          lanes_text(lanes), " wait at another, at ", at->site, ". ", SAME_BARRIER);
+    fault("divergent barrier",
+          "Only some lanes of its warp reach this __syncthreads(): the warp's ", lanes_text(lanes),
+          " wait at another, at ", at->site, ". ", SAME_BARRIER);
   }
   lanes |= warp.active, at = warp.instruction;
   warp.publish(warp.active, *barrier.meeting->clock);
-  for (int lane : each(warp.state_if_any(0) ? warp.active : 0)) warp.state(lane).last_store = Site::none;
+  for (int lane : each(warp.state_if_any(0) ? warp.active : 0))
+    warp.state(lane).last_store = Site::none;
   return barrier.meeting;
 }
 
@@ -76,17 +79,21 @@ const Define BLOCK_BARRIER({"bar", "barrier"}, [](Decoder& d) -> Step {
   const int reduction = reduces ? d.require({"popc", "and", "or"}) : -1;
   if (reduces) d.type();
   const size_t last = d.operand_count() - 1;
-  const Reg id = d.source(reduces), threads = last > 2u * reduces ? d.source(reduces + 1) : d.constant(0);
-  const Reg to = reduces ? d.result() : Reg::none, vote = reduces ? d.source(last, PRED) : Reg::none;
+  const Reg id = d.source(reduces),
+            threads = last > 2u * reduces ? d.source(reduces + 1) : d.constant(0);
+  const Reg to = reduces ? d.result() : Reg::none,
+            vote = reduces ? d.source(last, PRED) : Reg::none;
   const Lanes negated = d.operand(last).negated ? ALL_LANES : 0;
 
   return [=](Warp& warp) {
     const uint32_t number = warp.read_defined(id, "a barrier")[warp.lane];
-    const auto meeting = arrive(warp, number, warp.read_defined(threads, "a barrier")[warp.lane], is_aligned);
+    const auto meeting =
+        arrive(warp, number, warp.read_defined(threads, "a barrier")[warp.lane], is_aligned);
     NamedBarrier& barrier = warp.block->barriers[number];
     meeting->has_passers |= kind == arrive_only;
     if (reduces) {
-      meeting->votes += count((warp.read_defined(vote, "a vote").where_true() ^ negated) & warp.active);
+      meeting->votes +=
+          count((warp.read_defined(vote, "a vote").where_true() ^ negated) & warp.active);
       meeting->voters += count(warp.active);
     }
     release_if_complete(*warp.block, barrier);
@@ -148,10 +155,11 @@ const Define CLUSTER_WAIT({"barrier.cluster.wait"}, [](Decoder& d) -> Step {
       return warp.acquire(lanes, cluster.last_meeting), lanes;
     };
     const auto explain = [&](Lanes) {
-      return Stuck{Stuck::barrier, "deadlock",
-                   text("it waits at the cluster's barrier, which ", cluster.meeting->arrived, " of ",
-                        cluster.live_threads + cluster.arrived_and_exited, " threads have reached"),
-                   "Every thread of every block in the cluster must arrive."};
+      return Stuck{
+          Stuck::barrier, "deadlock",
+          text("it waits at the cluster's barrier, which ", cluster.meeting->arrived, " of ",
+               cluster.live_threads + cluster.arrived_and_exited, " threads have reached"),
+          "Every thread of every block in the cluster must arrive."};
     };
     warp.wait(warp.active, {wake, explain});
   };
@@ -176,11 +184,12 @@ const Define SET_REGISTERS({"setmaxnreg"}, [](Decoder& d) -> Step {
     };
     const auto explain = [=, &kernel](Lanes) {
       const int threads = grid.threads.volume();
-      return Stuck{Stuck::registers, "too many registers",
-                   text("its setmaxnreg waits for ", wanted, " registers a thread, which nobody gives up"),
-                   text("The block started with ", kernel.registers, " for each of ", threads,
-                        " threads: ", kernel.registers * threads, " of the SM's 65536. What one ",
-                        "warpgroup takes, the others must first release with setmaxnreg.dec.")};
+      return Stuck{
+          Stuck::registers, "too many registers",
+          text("its setmaxnreg waits for ", wanted, " registers a thread, which nobody gives up"),
+          text("The block started with ", kernel.registers, " for each of ", threads,
+               " threads: ", kernel.registers * threads, " of the SM's 65536. What one ",
+               "warpgroup takes, the others must first release with setmaxnreg.dec.")};
     };
     warp.wait(warp.active, {wake, explain});
   };

@@ -9,7 +9,8 @@ namespace {
 // `false && x` and `true || x` are defined whatever x is, and the compiler counts on that.
 Step decode_connective(Decoder& d, bool is_or) {
   d.expect(d.operand_count() == 3);
-  const Lanes not_a = d.operand(1).negated ? ALL_LANES : 0, not_b = d.operand(2).negated ? ALL_LANES : 0;
+  const Lanes not_a = d.operand(1).negated ? ALL_LANES : 0,
+              not_b = d.operand(2).negated ? ALL_LANES : 0;
   return [=, to = d.result(), a = d.source(1, PRED), b = d.source(2, PRED)](Warp& warp) {
     const Lanes x = warp.read(a).where_true() ^ not_a, y = warp.read(b).where_true() ^ not_b;
     warp.tainted &= ~((is_or ? x : ~x) & ~warp.frame->status_of(a).undefined);
@@ -105,17 +106,19 @@ const Define MASK({"bmsk"}, [](Decoder& d) {
 
 const Define COUNTS({"popc", "clz", "brev", "bfind"}, [](Decoder& d) {
   const Type type = d.type();
-  return per_lane(d, type, 1, [type, op = d.opcode(), as_shift = d.take("shiftamt")](const Operands& in) -> u64 {
-    u64 bits = type.extend(in[0]), reversed = 0;
-    if (op == "popc") return __builtin_popcountll(bits);
-    if (op == "brev") {
-      for (int i = 0; i < type.bits; ++i) reversed = reversed << 1 | (bits >> i & 1);
-      return reversed;
-    }
-    if (type.is_signed() && int64_t(bits) < 0) bits = ~bits;
-    const int highest = bits ? 63 - __builtin_clzll(bits) : -1;
-    return op == "clz" || (as_shift && bits) ? type.bits - 1 - highest : highest;
-  });
+  return per_lane(
+      d, type, 1,
+      [type, op = d.opcode(), as_shift = d.take("shiftamt")](const Operands& in) -> u64 {
+        u64 bits = type.extend(in[0]), reversed = 0;
+        if (op == "popc") return __builtin_popcountll(bits);
+        if (op == "brev") {
+          for (int i = 0; i < type.bits; ++i) reversed = reversed << 1 | (bits >> i & 1);
+          return reversed;
+        }
+        if (type.is_signed() && int64_t(bits) < 0) bits = ~bits;
+        const int highest = bits ? 63 - __builtin_clzll(bits) : -1;
+        return op == "clz" || (as_shift && bits) ? type.bits - 1 - highest : highest;
+      });
 });
 
 const Define FIND_NTH_SET({"fns"}, [](Decoder& d) {

@@ -66,7 +66,8 @@ Lanes absent_partners(Warp& warp, int lane) {
     const LaneState& theirs = warp.state(other);
     const bool is_alike = theirs.collective == mine.collective ||
                           (theirs.collective && theirs.collective->name == mine.collective->name);
-    if (!is_alike || ((theirs.collective_mask ^ mine.collective_mask) & warp.live)) absent |= only(other);
+    if (!is_alike || ((theirs.collective_mask ^ mine.collective_mask) & warp.live))
+      absent |= only(other);
   }
   return absent;
 }
@@ -96,13 +97,15 @@ Step collective_step(Decoder& d, const char* name, size_t operands, Collective::
       LaneState& state = warp.state(warp.lane = lane);
       state.collective = collective.get(), state.collective_frame = warp.frame;
       state.collective_mask = masks[lane];
-      if (!has(masks[lane], lane)) fault("wrong mask", "Lane ", lane, " executes a ", name, " whose mask leaves it out.");
+      if (!has(masks[lane], lane))
+        fault("wrong mask", "Lane ", lane, " executes a ", name, " whose mask leaves it out.");
     }
     const Lanes waiting = warp.active & ~serve(warp, warp.active);
     if (!waiting) return;
     const auto explain = [&warp, name](Lanes lanes) {
       const Lanes absent = absent_partners(warp, first_lane(lanes));
-      return Stuck{Stuck::warp, "divergent warp", text("its ", name, " waits for ", lanes_text(absent)),
+      return Stuck{Stuck::warp, "divergent warp",
+                   text("its ", name, " waits for ", lanes_text(absent)),
                    "Every lane that the mask names must execute it, with the same mask."};
     };
     warp.wait(waiting, {[&warp](Lanes lanes) { return serve(warp, lanes); }, explain});
@@ -116,7 +119,8 @@ Origin any_origin(const Seat* seats, Lanes group) {
   return {};
 }
 
-const Define SYNC_WARP({"bar.warp.sync"}, [](Decoder& d) { return collective_step(d, "__syncwarp()", 0, nullptr); });
+const Define SYNC_WARP({"bar.warp.sync"},
+                       [](Decoder& d) { return collective_step(d, "__syncwarp()", 0, nullptr); });
 
 const Define SHUFFLE({"shfl.sync"}, [](Decoder& d) {
   enum { up, down, butterfly, index };
@@ -126,11 +130,14 @@ const Define SHUFFLE({"shfl.sync"}, [](Decoder& d) {
     const Seat& mine = seats[lane];
     const int by = mine.operand(1) % 32, segment = mine.operand(2) >> 8 & 31;
     const int bound = (lane & segment) | (mine.operand(2) & 31 & ~segment);
-    int source = mode == up ? lane - by : mode == down ? lane + by : mode == butterfly ? lane ^ by
-                                                      : (lane & segment) | (by & ~segment);
+    int source = mode == up          ? lane - by
+                 : mode == down      ? lane + by
+                 : mode == butterfly ? lane ^ by
+                                     : (lane & segment) | (by & ~segment);
     const bool is_inside = mode == up ? source >= bound : source <= bound;
     if (!is_inside) source = lane;
-    if (!has(group, source)) return Collective::Result{~0ull, true, {Origin::absent_lane, mine.collective->site}};
+    if (!has(group, source))
+      return Collective::Result{~0ull, true, {Origin::absent_lane, mine.collective->site}};
     return Collective::Result{seats[source].operand(0), is_inside, seats[source].origin()};
   });
 });
@@ -150,22 +157,27 @@ const Define VOTE({"vote.sync"}, [](Decoder& d) {
 const Define MATCH({"match"}, [](Decoder& d) {
   const bool needs_all = d.require({"any", "all"});
   d.require({"sync"});
-  return collective_step(d, "match", 1, [=, type = d.type()](const Seat* seats, Lanes group, int lane) {
-    Lanes alike = 0;
-    for (int other : each(group)) {
-      alike |= Lanes(type.extend(seats[other].operand(0) ^ seats[lane].operand(0)) == 0) << other;
-    }
-    return Collective::Result{needs_all && alike != group ? 0 : alike, alike == group, any_origin(seats, group)};
-  });
+  return collective_step(
+      d, "match", 1, [=, type = d.type()](const Seat* seats, Lanes group, int lane) {
+        Lanes alike = 0;
+        for (int other : each(group)) {
+          alike |= Lanes(type.extend(seats[other].operand(0) ^ seats[lane].operand(0)) == 0)
+                   << other;
+        }
+        return Collective::Result{needs_all && alike != group ? 0 : alike, alike == group,
+                                  any_origin(seats, group)};
+      });
 });
 
 const Define REDUCE({"redux.sync"}, [](Decoder& d) {
   const Reduction reduction = take_reduction(d);
-  return collective_step(d, "reduction", 1, [=, type = d.type()](const Seat* seats, Lanes group, int) {
-    uint64_t total = seats[first_lane(group)].operand(0);
-    for (int lane : each(group & (group - 1))) total = reduce(reduction, type, total, seats[lane].operand(0));
-    return Collective::Result{total, false, any_origin(seats, group)};
-  });
+  return collective_step(d, "reduction", 1,
+                         [=, type = d.type()](const Seat* seats, Lanes group, int) {
+                           uint64_t total = seats[first_lane(group)].operand(0);
+                           for (int lane : each(group & (group - 1)))
+                             total = reduce(reduction, type, total, seats[lane].operand(0));
+                           return Collective::Result{total, false, any_origin(seats, group)};
+                         });
 });
 
 const Define ELECT({"elect.sync"}, [](Decoder& d) {

@@ -13,8 +13,8 @@ int take_comparison(Decoder& d) {
   if (const int which = d.pick({"lo", "ls", "hi", "hs"}); which >= 0) {
     return (which < 2 ? LESS : GREATER) | (which % 2 ? EQUAL : 0);
   }
-  return 1 + d.require({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu", "gtu",
-                        "neu", "geu"});
+  return 1 + d.require({"lt", "eq", "le", "gt", "ne", "ge", "num", "nan", "ltu", "equ", "leu",
+                        "gtu", "neu", "geu"});
 }
 
 template <class Number>
@@ -35,10 +35,12 @@ const Define COMPARE({"setp", "set"}, [](Decoder& d) -> Step {
   const Reg second = d.second_result();
   if (result == PRED && combiner < 0 && second == Reg::none && !flushes) {
     if (!type.is_real()) {
-      return binary(d, type, [=](u64 a, u64 b) { return !!(compare_integers(type, a, b) & holds); });
+      return binary(d, type,
+                    [=](u64 a, u64 b) { return !!(compare_integers(type, a, b) & holds); });
     }
     if (type == F32) {
-      return binary(d, type, [=](u64 a, u64 b) { return !!(outcome_of(as_float(a), as_float(b)) & holds); });
+      return binary(d, type,
+                    [=](u64 a, u64 b) { return !!(outcome_of(as_float(a), as_float(b)) & holds); });
     }
   }
 
@@ -54,7 +56,8 @@ const Define COMPARE({"setp", "set"}, [](Decoder& d) -> Step {
     return combiner < 0 ? p : combiner == 0 ? p && q : combiner == 1 ? p || q : p != q;
   };
   const bool fills_halves = type.count == 2 && result != PRED;
-  const u64 truth = result.is_real() ? encode(result.single(), 1) : low_bits(fills_halves ? 16 : 64);
+  const u64 truth =
+      result.is_real() ? encode(result.single(), 1) : low_bits(fills_halves ? 16 : 64);
   // Both of setp's results are made at once, as bits 0 and 1, in case one replaces an operand.
   const Step both = per_lane(d, type, combiner < 0 ? 2 : 3, [=](const Operands& in) -> u64 {
     const u64 first = test(in, 0, false), other = test(in, type.count - 1, type.count == 1);

@@ -24,7 +24,8 @@ const Define BRANCH({"bra", "brx.idx"}, [](Decoder& d) -> Step {
 });
 
 void copy_in_stack(LaneState& state, size_t to, size_t from, size_t bytes) {
-  if (std::max(to, from) + bytes > state.stack.size()) fault("crash", "A call has the wrong types.");
+  if (std::max(to, from) + bytes > state.stack.size())
+    fault("crash", "A call has the wrong types.");
   std::memmove(&state.stack[to], &state.stack[from], bytes);
   std::memmove(&state.stack_origins[to], &state.stack_origins[from], bytes * sizeof(Origin));
 }
@@ -69,7 +70,8 @@ std::string formatted(const std::string& format, uint64_t arguments) {
   };
   std::string whole;
   for (size_t at = 0; at < format.size(); ++at) {
-    const size_t end = format[at] == '%' ? format.find_first_not_of("-+ #.0123456789hl", at + 1) : 0;
+    const size_t end =
+        format[at] == '%' ? format.find_first_not_of("-+ #.0123456789hl", at + 1) : 0;
     if (end == 0 || end == format.npos || format[end] == '%') {
       whole += format[at], at += end != 0 && end != format.npos;
       continue;
@@ -150,24 +152,26 @@ const Define CALL({"call"}, [](Decoder& d) -> Step {
     return found;
   };
   const size_t named = d.operand(0).kind == Operand::list;
-  return [target = d.source(named), results = offsets(0), arguments = offsets(named + 1)](Warp& warp) {
-    const Values& addresses = warp.read_defined(target, "a call");
-    for (Lanes left = warp.active; left; left &= ~warp.active) {
-      const uint64_t address = addresses[warp.lane = first_lane(left)];
-      warp.active = 0;
-      for (int lane : each(left)) warp.active |= Lanes(addresses[lane] == address) << lane;
-      const Routine* routine = routine_at(grid.kernel->module, address);
-      if (!routine) fault("crash", "It calls through a pointer that is no function's.");
-      routine->statements.empty() ? call_runtime(warp, routine->name, arguments, results)
-                                  : call(warp, warp.active, *routine, arguments, results);
-    }
-  };
+  return
+      [target = d.source(named), results = offsets(0), arguments = offsets(named + 1)](Warp& warp) {
+        const Values& addresses = warp.read_defined(target, "a call");
+        for (Lanes left = warp.active; left; left &= ~warp.active) {
+          const uint64_t address = addresses[warp.lane = first_lane(left)];
+          warp.active = 0;
+          for (int lane : each(left)) warp.active |= Lanes(addresses[lane] == address) << lane;
+          const Routine* routine = routine_at(grid.kernel->module, address);
+          if (!routine) fault("crash", "It calls through a pointer that is no function's.");
+          routine->statements.empty() ? call_runtime(warp, routine->name, arguments, results)
+                                      : call(warp, warp.active, *routine, arguments, results);
+        }
+      };
 });
 
 const Define TRAP({"trap", "brkpt"}, [](Decoder&) -> Step {
   return [](Warp&) {
-    fault("crash", "It executes a trap. __trap() does that, and so does grid.sync() in a launch ",
-          "that is not cooperative. The compiler also puts one where it finds undefined behaviour.");
+    fault(
+        "crash", "It executes a trap. __trap() does that, and so does grid.sync() in a launch ",
+        "that is not cooperative. The compiler also puts one where it finds undefined behaviour.");
   };
 });
 

@@ -25,7 +25,8 @@ Step pack(Reg to, Regs parts, int bits) {
     Lanes all_undefined = ALL_LANES;  // see UndefinedIf
     for (size_t i = 0; i < parts.size(); ++i) {
       const Values& part = warp.read(parts[i]);
-      for (int lane = 0; lane < LANES; ++lane) whole[lane] |= (part[lane] & low_bits(bits)) << i * bits;
+      for (int lane = 0; lane < LANES; ++lane)
+        whole[lane] |= (part[lane] & low_bits(bits)) << i * bits;
       all_undefined &= warp.frame->status_of(parts[i]).undefined;
     }
     warp.tainted &= all_undefined;
@@ -72,6 +73,8 @@ const Define CONVERT({"cvt"}, [](Decoder& d) -> Step {
     return unary(d, from, [=](u64 a) { return to.extend(from.extend(a)); });
   }
 
+  if (from == BF16 && to == F32 && !flushes) return unary(d, from, [](u64 a) { return a << 16; });
+
   const Type one = to.single(), source = from.single();
   const auto convert = [=](u64 bits) -> u64 {
     const u64 whole = source.extend(bits);
@@ -82,17 +85,20 @@ const Define CONVERT({"cvt"}, [](Decoder& d) -> Step {
       exact = to_integer < 0 ? x : round_to_integer(x, Rounding(to_integer));
     }
     if (!one.is_real()) {
-      exact = std::isnan(exact) ? 0 : clamped_to(one, exact);
+      if (std::isnan(exact))
+        return one.bits == 64 || source.bits == 64 ? 1ull << (one.bits - 1) : 0;
+      exact = clamped_to(one, exact);
       return exact < 0 ? u64(int64_t(exact)) : u64(exact);
     }
     double x = exact;
     if (saturates) x = x > 0 ? std::min(x, 1.0) : 0;
-    if (relu && x < 0) x = 0;
+    if (relu && x <= 0) x = 0;
     // Rounding to tf32 adds to the bits, and cannot tell that a NaN's payload is all below them.
     if (one == TF32 && rounding == Rounding::away && std::isnan(x)) return bits & ~low_bits(13);
     return encode(one, flushes && one == F32 ? flush_subnormal(F32, x) : x, rounding, stays_finite);
   };
-  if (to.count == 1) return per_lane(d, from, 1, [=](const Operands& in) { return convert(in[0]); });
+  if (to.count == 1)
+    return per_lane(d, from, 1, [=](const Operands& in) { return convert(in[0]); });
   if (from.count == 2) {
     return per_lane(d, from, 1, [=](const Operands& in) {
       return convert(in[0]) | convert(in[0] >> from.bits) << to.bits;
@@ -111,7 +117,8 @@ const Define CONVERT_ADDRESS({"cvta"}, [](Decoder& d) -> Step {
   if (window == 0) return copy(d.result(), d.source(1));
   if (!from_generic) return unary(d, type, [=](u64 a) { return window + uint32_t(a); });
   // The compiler may convert a base that only the offset brings back inside the window.
-  return unary(d, type, [=](u64 a) { return (a - window + (1u << 31)) >> 33 ? NOT_SHARED : a - window; });
+  return unary(d, type,
+               [=](u64 a) { return (a - window + (1u << 31)) >> 33 ? NOT_SHARED : a - window; });
 });
 
 const Define IS_IN_SPACE({"isspacep"}, [](Decoder& d) {

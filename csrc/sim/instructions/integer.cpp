@@ -65,7 +65,8 @@ Step decode_division(Decoder& d, Type type) {
   return per_lane(d, type, 2, [type, is_div = d.opcode() == "div"](const Operands& in) -> u64 {
     const u64 a = type.extend(in[0]), b = type.extend(in[1]);
     if (b == 0 && has(running->tainted, running->lane)) return 0;
-    if (b == 0) fault("integer division by zero", "A GPU would carry on with a meaningless result.");
+    if (b == 0)
+      fault("integer division by zero", "A GPU would carry on with a meaningless result.");
     if (!type.is_signed()) return is_div ? a / b : a % b;
     if (int64_t(b) == -1) return is_div ? -a : 0;
     return is_div ? int64_t(a) / int64_t(b) : int64_t(a) % int64_t(b);
@@ -81,23 +82,23 @@ Step decode_extreme(Decoder& d, Type type) {
                   }));
 }
 
-const Define ARITHMETIC(
-    {"add", "sub", "mul", "mad", "mul24", "mad24", "div", "rem", "min", "max", "abs", "neg", "addc",
-     "subc", "madc"},
-    [](Decoder& d) -> Step {
-      const Type type = d.type();
-      if (type.is_real()) return decode_real(d, type);
-      const std::string& op = d.opcode();
-      if (op == "min" || op == "max") return decode_extreme(d, type);
-      d.expect(type.count == 1);
-      if (const bool cc = d.take("cc"); cc || op.back() == 'c') return decode_with_carry(d, type, cc);
-      if (op == "add" || op == "sub") return decode_sum(d, type);
-      if (op == "div" || op == "rem") return decode_division(d, type);
-      if (op[0] == 'm') return decode_product(d, type);
-      return unary(d, type, [type, always = op == "neg"](u64 a) {
-        return always || int64_t(type.extend(a)) < 0 ? -a : a;
-      });
-    });
+const Define ARITHMETIC({"add", "sub", "mul", "mad", "mul24", "mad24", "div", "rem", "min", "max",
+                         "abs", "neg", "addc", "subc", "madc"},
+                        [](Decoder& d) -> Step {
+                          const Type type = d.type();
+                          if (type.is_real()) return decode_real(d, type);
+                          const std::string& op = d.opcode();
+                          if (op == "min" || op == "max") return decode_extreme(d, type);
+                          d.expect(type.count == 1);
+                          if (const bool cc = d.take("cc"); cc || op.back() == 'c')
+                            return decode_with_carry(d, type, cc);
+                          if (op == "add" || op == "sub") return decode_sum(d, type);
+                          if (op == "div" || op == "rem") return decode_division(d, type);
+                          if (op[0] == 'm') return decode_product(d, type);
+                          return unary(d, type, [type, always = op == "neg"](u64 a) {
+                            return always || int64_t(type.extend(a)) < 0 ? -a : a;
+                          });
+                        });
 
 const Define SAD({"sad"}, [](Decoder& d) {
   const Type type = d.type();

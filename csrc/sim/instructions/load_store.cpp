@@ -24,7 +24,8 @@ Transfer decode_transfer(Decoder& d, bool is_load) {
   // A volatile load counts as a flag's only if its value is tested. Data that is merely declared
   // volatile can race like any other.
   if (is_volatile && (!is_load || d.result_is_tested())) transfer.semantics.scope = Reach::gpu;
-  transfer.bypasses_l1 = is_volatile || d.pick({"cg", "cv"}) >= 0 || transfer.semantics.scope != Reach::weak;
+  transfer.bypasses_l1 =
+      is_volatile || d.pick({"cg", "cv"}) >= 0 || transfer.semantics.scope != Reach::weak;
   d.pick({"ca", "cs", "lu", "wb", "wt"});
   d.ignore({"weak", "nc", "L1::", "L2::"});
   transfer.address = d.address(is_load ? 1 : 0, d.space());
@@ -41,7 +42,8 @@ template <class Word>
 bool load_together(Warp& warp, const Transfer& transfer, const Values& addresses) {
   const uint64_t bytes = transfer.bytes(), first = addresses[warp.lane];
   if (transfer.semantics.scope != Reach::weak || space_of(first) == Space::local) return false;
-  const Region& region = *Locator(warp, transfer.address.space, bytes, false)(warp.lane, first).region;
+  const Region& region =
+      *Locator(warp, transfer.address.space, bytes, false)(warp.lane, first).region;
   const uint64_t start = region.start, last = region.span - bytes, active = warp.active;
   if (region.pitch != region.row_bytes || region.span >> 31) return false;
   History::Offsets offsets;
@@ -51,7 +53,8 @@ bool load_together(Warp& warp, const Transfer& transfer, const Values& addresses
     strays |= (address & (bytes - 1)) | ((address - start) | (last - (address - start))) >> 31;
     offsets[lane] = address - start;
   }
-  if (strays || (region.history && !region.history->read_together(region, warp, offsets, bytes))) return false;
+  if (strays || (region.history && !region.history->read_together(region, warp, offsets, bytes)))
+    return false;
 
   const uint8_t* from = region.data.data();
   const uint64_t sign = transfer.type.is_signed() ? 1ull << (8 * sizeof(Word) - 1) : 0;
@@ -109,14 +112,16 @@ void load_by_lane(Warp& warp, const Transfer& transfer, const Values& addresses)
       if (is_atomic) digest = digest_of(digest, address, word);
     }
   }
-  for (int i = 0; i < width; ++i) warp.set_status(transfer.regs[i], warp.active, undefined[i], origin);
+  for (int i = 0; i < width; ++i)
+    warp.set_status(transfer.regs[i], warp.active, undefined[i], origin);
   if (is_atomic && place.region) note_poll(warp, digest, *place.region);
 }
 
 template <class Word>
 void load(Warp& warp, const Transfer& transfer) {
   const Values addresses = addresses_of(warp, transfer.address);
-  if (!load_together<Word>(warp, transfer, addresses)) load_by_lane<Word>(warp, transfer, addresses);
+  if (!load_together<Word>(warp, transfer, addresses))
+    load_by_lane<Word>(warp, transfer, addresses);
   warp.work += transfer.semantics.scope == Reach::weak;
   if (tracing) trace_request(warp, {"ld", Op::load, transfer.bytes(), warp.active, addresses});
 }
@@ -174,9 +179,13 @@ void store(Warp& warp, const Transfer& transfer) {
 const Define LOAD({"ld", "ldu"}, [](Decoder& d) -> Step {
   const Transfer transfer = decode_transfer(d, true);
   d.instruction->is_load = true, d.instruction->merged_bytes = transfer.bytes();
-  if (transfer.address.space == Space::param && d.variable(d.part(1, 0))) return load_parameter(transfer);
-  constexpr decltype(&load<uint8_t>) BY_SIZE[] = {load<uint8_t>, load<uint16_t>, load<uint32_t>, load<uint64_t>};
-  return [transfer, run = BY_SIZE[__builtin_ctz(transfer.type.bytes())]](Warp& warp) { run(warp, transfer); };
+  if (transfer.address.space == Space::param && d.variable(d.part(1, 0)))
+    return load_parameter(transfer);
+  constexpr decltype(&load<uint8_t>) BY_SIZE[] = {load<uint8_t>, load<uint16_t>, load<uint32_t>,
+                                                  load<uint64_t>};
+  return [transfer, run = BY_SIZE[__builtin_ctz(transfer.type.bytes())]](Warp& warp) {
+    run(warp, transfer);
+  };
 });
 
 const Define STORE({"st"}, [](Decoder& d) -> Step {
@@ -197,17 +206,22 @@ const Define COPY({"cp.async.ca", "cp.async.cg"}, [](Decoder& d) -> Step {
           negated = may_ignore && d.operand(3).negated](Warp& warp) {
     const Values targets = addresses_of(warp, to), sources = addresses_of(warp, from);
     const Values& limits = warp.read_defined(limit, "a size");
-    Locator locate_target(warp, Space::shared, bytes, true), locate_source(warp, Space::global, bytes, false);
+    Locator locate_target(warp, Space::shared, bytes, true),
+        locate_source(warp, Space::global, bytes, false);
     Lanes readers = 0;
     for (int lane : each(warp.active)) {
-      const uint32_t wanted = !may_ignore ? limits[lane] : (limits[lane] & 1) != negated ? 0 : bytes;
+      const uint32_t wanted = !may_ignore                     ? limits[lane]
+                              : (limits[lane] & 1) != negated ? 0
+                                                              : bytes;
       const Accessor copier(warp, warp.lane = lane, Agent::cp_async);
-      if (wanted > uint32_t(bytes)) fault("wrong size", "cp.async of ", bytes, " bytes is told to read ", wanted, ".");
+      if (wanted > uint32_t(bytes))
+        fault("wrong size", "cp.async of ", bytes, " bytes is told to read ", wanted, ".");
       uint8_t data[16] = {};
       Origin origin;
       if (wanted > 0) {
-        const Place source = wanted == uint32_t(bytes) ? locate_source(lane, sources[lane])
-                                                       : locate(sources[lane], wanted, bytes, false);
+        const Place source = wanted == uint32_t(bytes)
+                                 ? locate_source(lane, sources[lane])
+                                 : locate(sources[lane], wanted, bytes, false);
         origin = check_read(copier, source, wanted);
         std::memcpy(data, source.bytes(), wanted);
         readers |= only(lane);
@@ -223,16 +237,17 @@ const Define COPY({"cp.async.ca", "cp.async.cg"}, [](Decoder& d) -> Step {
 
 const Define COPY_GROUPS({"cp.async.commit_group", "cp.async.wait_group", "cp.async.wait_all"},
                          [](Decoder& d) -> Step {
-  const std::string& which = d.statement->modifiers[1];
-  const size_t pending = which == "wait_group" ? d.number(0) : 0;
-  return [pending, commits = which != "wait_group", waits = which != "commit_group"](Warp& warp) {
-    for (int lane : each(warp.active)) {
-      if (commits) warp.state(lane).copies.commit();
-      if (waits) warp.state(lane).copies.wait(pending);
-    }
-    if (tracing && commits) trace_copy_commit(warp);
-  };
-});
+                           const std::string& which = d.statement->modifiers[1];
+                           const size_t pending = which == "wait_group" ? d.number(0) : 0;
+                           return [pending, commits = which != "wait_group",
+                                   waits = which != "commit_group"](Warp& warp) {
+                             for (int lane : each(warp.active)) {
+                               if (commits) warp.state(lane).copies.commit();
+                               if (waits) warp.state(lane).copies.wait(pending);
+                             }
+                             if (tracing && commits) trace_copy_commit(warp);
+                           };
+                         });
 
 }  // namespace
 }  // namespace sim

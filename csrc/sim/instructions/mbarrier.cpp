@@ -1,7 +1,8 @@
 // mbarrier: phases, arrivals and byte counts.
 //
-// Copies land at once here, so a count that would go wrong only with other timing is found by asking
-// what each thread is sure of: to act on a phase, it must have seen the end of the one before.
+// Copies land at once here, so a count that would go wrong only with other timing is found by
+// asking what each thread is sure of: to act on a phase, it must have seen the end of the one
+// before.
 #include "instructions/mbarrier.h"
 
 #include "instructions/access.h"
@@ -28,8 +29,9 @@ void end_phase_if_complete(Mbarrier& barrier) {
   if (barrier.delivered > barrier.announced) {
     race("wrong byte count", "Phase ", barrier.phase, " of ", name_of(barrier), " expects ",
          barrier.announced, " bytes",
-         barrier.announced ? text(", announced at ", barrier.announced_at) : "", ", but its copies ",
-         "bring at least ", barrier.delivered, ", the last at ", barrier.last_copy.site,
+         barrier.announced ? text(", announced at ", barrier.announced_at) : "",
+         ", but its copies ", "bring at least ", barrier.delivered, ", the last at ",
+         barrier.last_copy.site,
          ". Give expect_tx the bytes of every box, zeros past the edge included.");
   }
   barrier.ended[1] = std::exchange(barrier.ended[0], now);
@@ -42,15 +44,17 @@ void end_phase_if_complete(Mbarrier& barrier) {
 
 void check_phase_is_known(Warp& warp, const Mbarrier& barrier) {
   if (has_seen_end(warp, barrier, barrier.ended[0])) return;
-  race("arrival in an unknown phase", "It signals ", name_of(barrier), " with nothing to show that ",
-       "phase ", barrier.phase - 1, " has ended, so this may count in that phase or in the next. ",
-       "mbarrier.init at ", barrier.init.site, " asks for ", barrier.expected, " arrivals in a ",
+  race("arrival in an unknown phase", "It signals ", name_of(barrier),
+       " with nothing to show that ", "phase ", barrier.phase - 1,
+       " has ended, so this may count in that phase or in the next. ", "mbarrier.init at ",
+       barrier.init.site, " asks for ", barrier.expected, " arrivals in a ",
        "phase: check that number, and that a stage is waited for before it is signalled again.");
 }
 
 void announce(Mbarrier& barrier, Warp& warp, uint32_t bytes) {
   if (barrier.announced + bytes > MAX_COUNT) {
-    fault("wrong byte count", "It expects ", bytes, " bytes, and a phase counts at most ", MAX_COUNT, ".");
+    fault("wrong byte count", "It expects ", bytes, " bytes, and a phase counts at most ",
+          MAX_COUNT, ".");
   }
   check_phase_is_known(warp, barrier);
   barrier.announced += bytes, barrier.announced_at = warp.site();
@@ -62,7 +66,9 @@ void arrive(Mbarrier& barrier, Warp& warp, uint32_t arrivals) {
     race("too many arrivals", "It arrives on ", name_of(barrier), ", whose phase ", barrier.phase,
          " has had all but ", barrier.pending, " of the ", barrier.expected, " arrivals that ",
          "mbarrier.init asked for at ", barrier.init.site, ".",
-         barrier.pending ? "" : text(" ", barrier.delivered, " of its ", barrier.announced, " bytes have landed."));
+         barrier.pending
+             ? ""
+             : text(" ", barrier.delivered, " of its ", barrier.announced, " bytes have landed."));
   }
   barrier.pending -= arrivals;
   end_phase_if_complete(barrier);
@@ -86,7 +92,8 @@ template <class Act>
 Step on_each_barrier(Address address, Act act) {
   return [=](Warp& warp) {
     const Values addresses = addresses_of(warp, address);
-    for (int lane : each(warp.active)) warp.lane = lane, act(warp, mbarrier_at(warp, addresses[lane]));
+    for (int lane : each(warp.active))
+      warp.lane = lane, act(warp, mbarrier_at(warp, addresses[lane]));
   };
 }
 
@@ -99,20 +106,24 @@ const Define INIT({"mbarrier.init"}, [](Decoder& d) -> Step {
       const Accessor writer(warp, warp.lane = lane);
       const Place place = locate(addresses[lane], 8, 8, true);
       const int64_t expected = count_in(warp, arrivals);
-      if (place.region->block != warp.block) fault("wrong memory space", "An mbarrier must be in the block's shared memory.");
-      if (expected < 1 || expected > MAX_COUNT) fault("wrong barrier", "An mbarrier cannot count ", expected, " arrivals.");
+      if (place.region->block != warp.block)
+        fault("wrong memory space", "An mbarrier must be in the block's shared memory.");
+      if (expected < 1 || expected > MAX_COUNT)
+        fault("wrong barrier", "An mbarrier cannot count ", expected, " arrivals.");
       write_bytes(writer, place, &expected, 8, {});
 
       Mbarrier& barrier = warp.block->mbarriers[addresses[lane] & low_bits(RANK_SHIFT)];
       const uint16_t index = barrier.block ? barrier.index : warp.block->mbarriers.size() - 1;
-      barrier = {text("the mbarrier at ", place.region->place_text(place.at)), warp.block, index, writer.touch};
+      barrier = {text("the mbarrier at ", place.region->place_text(place.at)), warp.block, index,
+                 writer.touch};
       barrier.expected = barrier.pending = expected;
     }
   };
 });
 
 const Define INVALIDATE({"mbarrier.inval"}, [](Decoder& d) {
-  return on_each_barrier(take_form(d, 0).address, [](Warp&, Mbarrier& barrier) { barrier.is_valid = false; });
+  return on_each_barrier(take_form(d, 0).address,
+                         [](Warp&, Mbarrier& barrier) { barrier.is_valid = false; });
 });
 
 const Define ARRIVE({"mbarrier.arrive", "mbarrier.arrive_drop"}, [](Decoder& d) {
@@ -127,17 +138,20 @@ const Define ARRIVE({"mbarrier.arrive", "mbarrier.arrive_drop"}, [](Decoder& d) 
     warp.set_status(token, lane, 0, {});
     if (announces) announce(barrier, warp, given);
     if (drops) barrier.expected -= arrivals;
-    form.is_relaxed ? warp.publish_relaxed(lane, barrier.gathered) : warp.publish(lane, barrier.gathered);
+    form.is_relaxed ? warp.publish_relaxed(lane, barrier.gathered)
+                    : warp.publish(lane, barrier.gathered);
     arrive(barrier, warp, arrivals);
-    warp.yield();
+    if (!announces) warp.yield();  // a producer can then refill the stage at once
   });
 });
 
 const Define COUNT_BYTES({"mbarrier.expect_tx", "mbarrier.complete_tx"}, [](Decoder& d) {
   const bool announces = d.statement->modifiers[0] == "expect_tx";
-  return on_each_barrier(take_form(d, 0).address, [=, bytes = d.source(1)](Warp& warp, Mbarrier& barrier) {
-    announces ? announce(barrier, warp, count_in(warp, bytes)) : deliver(barrier, warp, count_in(warp, bytes));
-  });
+  return on_each_barrier(take_form(d, 0).address,
+                         [=, bytes = d.source(1)](Warp& warp, Mbarrier& barrier) {
+                           announces ? announce(barrier, warp, count_in(warp, bytes))
+                                     : deliver(barrier, warp, count_in(warp, bytes));
+                         });
 });
 
 // The barrier hears when all of the thread's cp.async copies so far have landed.
@@ -173,11 +187,13 @@ const Define WAIT({"mbarrier.try_wait", "mbarrier.test_wait"}, [](Decoder& d) ->
     const Values addresses = addresses_of(warp, form.address);
     const Values phases = warp.read_defined(phase, "a barrier's phase");
     std::array<Mbarrier*, LANES> barriers;
-    for (int lane : each(warp.active)) barriers[lane] = &mbarrier_at(warp, addresses[warp.lane = lane]);
+    for (int lane : each(warp.active))
+      barriers[lane] = &mbarrier_at(warp, addresses[warp.lane = lane]);
 
     const auto wake = [=, &warp](Lanes lanes) -> Lanes {
       Lanes ended = 0;
-      for (int lane : each(lanes)) ended |= Lanes((barriers[lane]->phase ^ phases[lane]) & 1) << lane;
+      for (int lane : each(lanes))
+        ended |= Lanes((barriers[lane]->phase ^ phases[lane]) & 1) << lane;
       for (Lanes left = ended, alike; left; left &= ~alike) {
         const Mbarrier& barrier = *barriers[first_lane(left)];
         alike = 0;
@@ -187,7 +203,8 @@ const Define WAIT({"mbarrier.try_wait", "mbarrier.test_wait"}, [](Decoder& d) ->
           if (!by_parity || has_seen_end(warp, barrier, barrier.ended[1])) continue;
           race("wait for an unknown phase", "It waits for phase ", barrier.phase - 1, " of ",
                barrier.name, " by its parity, with nothing to show that phase ", barrier.phase - 2,
-               " has ended. Until it has, the same wait returns at once. Wait for every phase in turn.");
+               " has ended. Until it has, the same wait returns at once. Wait for every phase in "
+               "turn.");
         }
         if (barrier.completed) warp.acquire(alike, barrier.completed);
       }
@@ -195,14 +212,16 @@ const Define WAIT({"mbarrier.try_wait", "mbarrier.test_wait"}, [](Decoder& d) ->
       if (warp.active) warp.write_each(to, [&](int lane) { return has(ended, lane); });
       return warp.active;
     };
-    warp.wait(warp.active, {wake, [=](Lanes lanes) { return explain_wait(*barriers[first_lane(lanes)]); }});
+    warp.wait(warp.active,
+              {wake, [=](Lanes lanes) { return explain_wait(*barriers[first_lane(lanes)]); }});
   };
 });
 
 }  // namespace
 
 Mbarrier& mbarrier_at(Warp& warp, uint64_t address, Agent agent) {
-  if (space_of(address) != Space::shared) fault("wrong memory space", "An mbarrier must be in shared memory.");
+  if (space_of(address) != Space::shared)
+    fault("wrong memory space", "An mbarrier must be in shared memory.");
   Block& owner = owner_of(warp, address, agent);
   const auto found = owner.mbarriers.find(address & low_bits(RANK_SHIFT));
   constexpr char ADVICE[] =
@@ -213,8 +232,10 @@ Mbarrier& mbarrier_at(Warp& warp, uint64_t address, Agent agent) {
          place.region->place_text(place.at), ". ", ADVICE);
   }
   Mbarrier& barrier = found->second;
-  const Touch fence{barrier.init_fenced_at, owner.id, Site::none, uint16_t(barrier.init.index / LANES), Agent::signal};
-  if (!warp.has_seen(warp.lane, barrier.init) && !(fence.time && warp.clocks[warp.lane]->seen.covers(fence))) {
+  const Touch fence{barrier.init_fenced_at, owner.id, Site::none,
+                    uint16_t(barrier.init.index / LANES), Agent::signal};
+  if (!warp.has_seen(warp.lane, barrier.init) &&
+      !(fence.time && warp.clocks[warp.lane]->seen.covers(fence))) {
     race("mbarrier used before it is set up", "It uses ", name_of(barrier), ", with nothing to ",
          "order that after the mbarrier.init at ", barrier.init.site, ". ", ADVICE,
          " A relaxed cluster barrier needs fence.mbarrier_init before it.");
@@ -224,9 +245,10 @@ Mbarrier& mbarrier_at(Warp& warp, uint64_t address, Agent agent) {
 
 Accessor landing_on(Mbarrier& barrier, Warp& warp) {
   if (!std::exchange(barrier.is_visible_to_tma, true)) {
-    warn("init", text("The copy at ", warp.site(), " counts on an mbarrier with no proxy fence after ",
-                      "the mbarrier.init at ", barrier.init.site, ". That works on today's GPUs, but ",
-                      "TMA is only sure to see it after fence.proxy.async or fence.mbarrier_init."));
+    warn("init",
+         text("The copy at ", warp.site(), " counts on an mbarrier with no proxy fence after ",
+              "the mbarrier.init at ", barrier.init.site, ". That works on today's GPUs, but ",
+              "TMA is only sure to see it after fence.proxy.async or fence.mbarrier_init."));
   }
   Accessor copy(warp, warp.lane, Agent::landing);
   copy.touch.block = barrier.block->id, copy.touch.index = barrier.index;
@@ -237,8 +259,8 @@ void deliver(Mbarrier& barrier, Warp& warp, int64_t bytes) {
   if (barrier.last_announced > 0 && !has_seen_end(warp, barrier, barrier.ended[0])) {
     race("wrong byte count", "Phase ", barrier.phase - 1, " of ", name_of(barrier), " expects ",
          barrier.last_announced, " bytes, announced at ", barrier.last_announced_at, ". Earlier ",
-         "copies bring all of those, so it may end before this one's ", bytes, " have landed. Give ",
-         "expect_tx the bytes of every box, zeros past the edge included.");
+         "copies bring all of those, so it may end before this one's ", bytes,
+         " have landed. Give ", "expect_tx the bytes of every box, zeros past the edge included.");
   }
   check_phase_is_known(warp, barrier);
   barrier.last_copy = landing_on(barrier, warp).touch;

@@ -65,10 +65,12 @@ Step decode_plain_f32(Decoder& d) {
   if (op == "sub") return binary(d, F32, [](u64 a, u64 b) { return float_bits(f(a) - f(b)); });
   if (op == "mul") return binary(d, F32, [](u64 a, u64 b) { return float_bits(f(a) * f(b)); });
   if (op != "fma" && op != "mad") return nullptr;
-  return ternary(d, F32, [](u64 a, u64 b, u64 c) { return float_bits(std::fma(f(a), f(b), f(c))); });
+  return ternary(d, F32,
+                 [](u64 a, u64 b, u64 c) { return float_bits(std::fma(f(a), f(b), f(c))); });
 }
 
-const Define FUNCTIONS({"fma", "copysign", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2", "tanh"},
+const Define FUNCTIONS({"fma", "copysign", "rcp", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2",
+                        "tanh"},
                        [](Decoder& d) { return decode_real(d, d.type()); });
 
 const Define CLASSIFY({"testp"}, [](Decoder& d) {
@@ -78,8 +80,12 @@ const Define CLASSIFY({"testp"}, [](Decoder& d) {
   return per_lane(d, type, 1, [=](const Operands& in) {
     const double x = decode(type, in[0]);
     const bool is_subnormal = std::isfinite(x) && flush_subnormal(type, x) != x;
-    const bool answers[] = {std::isfinite(x), std::isinf(x), !std::isnan(x), std::isnan(x),
-                            std::isfinite(x) && !is_subnormal, is_subnormal};
+    const bool answers[] = {std::isfinite(x),
+                            std::isinf(x),
+                            !std::isnan(x),
+                            std::isnan(x),
+                            std::isfinite(x) && !is_subnormal,
+                            is_subnormal};
     return answers[test];
   });
 });

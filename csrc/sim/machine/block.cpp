@@ -72,7 +72,8 @@ void Block::check_nothing_is_in_flight() {
 std::string whereabouts() {
   if (!running) return text(" at ", host_site());
   return text(" at ", running->site(), ", in kernel ", grid.kernel->name, ", block ",
-              running->block->index, ", thread ", grid.threads.place(running->thread(running->lane)));
+              running->block->index, ", thread ",
+              grid.threads.place(running->thread(running->lane)));
 }
 
 }  // namespace sim

@@ -68,11 +68,11 @@ struct Block {
 
   std::vector<Region> arrays;  // as the kernel's
   NamedBarrier barriers[16];
-  Time synced_at = 0;  // the last barrier of the whole block
+  Time synced_at = 0;                      // the last barrier of the whole block
   std::map<uint32_t, Mbarrier> mbarriers;  // by address
   Warpgroup warpgroups[LANES / WARPGROUP_WARPS];
 
-  Clock exited;                 // all that its finished threads did and saw
+  Clock exited;                            // all that its finished threads did and saw
   Site last_store_of_exited = Site::none;  // by one that has finished since the last barrier,
   int exited_thread;                       // and which one that was
   std::map<uint64_t, Touch> visits;        // each neighbour's last access to its shared memory
@@ -103,7 +103,7 @@ struct Grid {
   Index blocks, threads, cluster;
   uint32_t dynamic_bytes;
   Region parameters;
-  bool overlaps_previous;  // programmatic dependent launch
+  bool overlaps_previous;    // programmatic dependent launch
   uint64_t barrier_address;  // of a cooperative launch's grid.sync()
   uint32_t first_block = 1;
   Time started_at;

@@ -86,8 +86,8 @@ void Warp::synchronise(Lanes lanes) {
   for (int lane : each(lanes)) clocks[lane] = joined;
 }
 
-// A fence finishes the acquire that an earlier relaxed read began, and begins a release that a later
-// relaxed write will finish.
+// A fence finishes the acquire that an earlier relaxed read began, and begins a release that a
+// later relaxed write will finish.
 void Warp::fence(Reach reach) {
   const int levels = reach == Reach::gpu ? 2 : 1;
   for (int lane : each(active)) {

@@ -26,10 +26,12 @@ Warp::Warp(Block& block, int number, Lanes lanes, const SharedClock& start)
 
 Frame& Warp::enter(Function& function, Lanes lanes, Frame* caller) {
   const int depth = caller ? caller->depth + 1 : 0;
-  const uint32_t start = caller ? round_up(caller->local_start + caller->function->local_bytes, 16) : 0;
+  const uint32_t start =
+      caller ? round_up(caller->local_start + caller->function->local_bytes, 16) : 0;
   const uint32_t end = start + function.local_bytes;
   if (depth > MAX_CALL_DEPTH || end > MAX_STACK_BYTES) {
-    fault("crash", "The thread's stack overflows. Look for endless recursion, or a huge local array.");
+    fault("crash",
+          "The thread's stack overflows. Look for endless recursion, or a huge local array.");
   }
   for (int lane : each(end > start ? lanes : 0)) {
     state(lane).stack.resize(end);
@@ -45,7 +47,8 @@ Frame& Warp::enter(Function& function, Lanes lanes, Frame* caller) {
   Frame& entered = *spare.back().release();
   spare.pop_back();
   entered.status.assign(function.register_count, {ALL_LANES, Origin::unset_register, 0});
-  entered.caller = caller, entered.depth = depth, entered.lanes = lanes, entered.local_start = start;
+  entered.caller = caller, entered.depth = depth, entered.lanes = lanes,
+  entered.local_start = start;
 
   Frame* const before = std::exchange(frame, &entered);
   for (const auto& [reg, constant, value] : function.presets) {
@@ -97,7 +100,8 @@ void Warp::exit() {
 
 void Warp::wait(Lanes lanes, Wait wait) {
   const int rank = frame->function->code[path_.pc].rank;
-  split_off(lanes, {0, frame, path_.pc, rank, std::make_shared<Wait>(std::move(wait)), instruction});
+  split_off(lanes,
+            {0, frame, path_.pc, rank, std::make_shared<Wait>(std::move(wait)), instruction});
 }
 
 void Warp::yield() { is_interrupted_ = has_yielded_ = true; }
@@ -123,7 +127,8 @@ bool Warp::converge(const char* name, bool needs_every_lane) {
   const auto wake = [=](Lanes here) { return !needs_every_lane && here == live ? here : 0; };
   const auto explain = [=](Lanes here) {
     const Lanes absent = ~here & (needs_every_lane ? ALL_LANES : live);
-    return Stuck{Stuck::warp, "divergent warp", text("its ", name, " waits for ", lanes_text(absent)),
+    return Stuck{Stuck::warp, "divergent warp",
+                 text("its ", name, " waits for ", lanes_text(absent)),
                  "Every lane of the warp must execute it, so move it out of any `if` or loop that "
                  "differs from lane to lane, and let no lane return before it."};
   };

@@ -31,8 +31,10 @@ void Warp::write_some(Reg reg, const Values& values) {
 
 std::optional<Preset> special_register(const std::string& name) {
   using Value = decltype(Preset::value);
-#define SPECIAL(name, value) \
-  {name, [](const Warp& warp, int lane, uint64_t axis) -> uint64_t { return value; }}
+#define SPECIAL(name, value)                                                          \
+  {                                                                                   \
+    name, [](const Warp& warp, int lane, uint64_t axis) -> uint64_t { return value; } \
+  }
   static const std::map<std::string, Value> SPECIALS = {
       SPECIAL("%tid", grid.threads.place(warp.thread(lane))[axis]),
       SPECIAL("%ntid", grid.threads[axis]),

@@ -43,8 +43,9 @@ std::vector<Waiters> waiters_of(std::list<Cluster>& clusters) {
       }
     }
   }
-  std::stable_sort(all.begin(), all.end(),
-                   [](const Waiters& a, const Waiters& b) { return a.why.gravity > b.why.gravity; });
+  std::stable_sort(all.begin(), all.end(), [](const Waiters& a, const Waiters& b) {
+    return a.why.gravity > b.why.gravity;
+  });
   return all;
 }
 
@@ -73,9 +74,9 @@ void start(Cluster& cluster, Index place) {
   const Index size = grid.cluster;
   for (unsigned rank = 0; rank < size.volume(); ++rank) {
     const Index inside = size.place(rank);
-    cluster.blocks.emplace_back(cluster, rank, Index{place.x * size.x + inside.x,
-                                                     place.y * size.y + inside.y,
-                                                     place.z * size.z + inside.z});
+    cluster.blocks.emplace_back(cluster, rank,
+                                Index{place.x * size.x + inside.x, place.y * size.y + inside.y,
+                                      place.z * size.z + inside.z});
   }
 }
 

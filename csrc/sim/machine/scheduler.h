@@ -5,8 +5,8 @@
 
 namespace sim {
 
-// Runs `grid`. One cluster runs at a time, unless it waits for another: then more are started, up to
-// as many as the card would hold at once.
+// Runs `grid`. One cluster runs at a time, unless it waits for another: then more are started, up
+// to as many as the card would hold at once.
 void run_grid(uint64_t resident_clusters);
 
 // Something has happened that a waiting or spinning thread could notice.

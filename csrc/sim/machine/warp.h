@@ -107,8 +107,8 @@ struct Warp {
   // The instruction that is running.
   Frame* frame;
   const Instruction* instruction;
-  Lanes active;  // the lanes that execute it
-  int lane = 0;  // the one that a fault would name
+  Lanes active;   // the lanes that execute it
+  int lane = 0;   // the one that a fault would name
   Lanes tainted;  // those for which it has read an undefined value,
   Origin taint;   // and where one came from
 

@@ -1,5 +1,5 @@
-// Who is sure to have seen what. Two accesses are ordered only if the program's own barriers, fences
-// and atomics put one before the other, never because one happened to run first here.
+// Who is sure to have seen what. Two accesses are ordered only if the program's own barriers,
+// fences and atomics put one before the other, never because one happened to run first here.
 //
 // Each access is stamped with its agent and the time. Each thread has a vector clock: for every
 // agent, the time before which that agent's accesses are behind it.

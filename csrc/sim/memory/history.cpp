@@ -58,7 +58,8 @@ inline void History::check_last_write(const Region& region, const Accessor& who,
   }
 }
 
-void History::check_uses(const Region& region, const Accessor& who, size_t cell, bool writes) const {
+void History::check_uses(const Region& region, const Accessor& who, size_t cell,
+                         bool writes) const {
   if (cells_[cell].last_use < who.warp->block->synced_at && region.block == who.warp->block) return;
   for (uint64_t ways = cells_[cell].ways; ways; ways &= ways - 1) {
     const Use& use = uses_[__builtin_ctzll(ways)][cell];
@@ -72,8 +73,8 @@ void History::check_uses(const Region& region, const Accessor& who, size_t cell,
   }
 }
 
-// A word of shared memory remembers a use by each warp, and by each warpgroup's wgmma. One of global
-// memory has room for a few: the oldest that are not yet ordered, and the newest.
+// A word of shared memory remembers a use by each warp, and by each warpgroup's wgmma. One of
+// global memory has room for a few: the oldest that are not yet ordered, and the newest.
 inline int History::way_for(const Region& region, const Accessor& who, size_t cell) const {
   const Warp& warp = *who.warp;
   if (region.block == warp.block) {
@@ -95,7 +96,8 @@ inline int History::way_for(const Region& region, const Accessor& who, size_t ce
   return GLOBAL_WAYS - 1;
 }
 
-inline void History::record_use(const Region& region, const Accessor& who, size_t at, bool writes, Time published_at) {
+inline void History::record_use(const Region& region, const Accessor& who, size_t at, bool writes,
+                                Time published_at) {
   const int way = way_for(region, who, at);
   if (!uses_[way]) uses_[way].reset(new Use[cells_.size()]);
   Cell& cell = cells_[at];
@@ -103,8 +105,8 @@ inline void History::record_use(const Region& region, const Accessor& who, size_
   const Touch& touch = who.touch;
   const int first = touch.index & -LANES;
   // Lanes share an entry as long as the warp has published nothing between their accesses.
-  if ((cell.ways >> way & 1) && use.touch.time >= published_at &&
-      use.touch.block == touch.block && use.touch.index == first && touch.agent == Agent::thread &&
+  if ((cell.ways >> way & 1) && use.touch.time >= published_at && use.touch.block == touch.block &&
+      use.touch.index == first && touch.agent == Agent::thread &&
       use.touch.agent == Agent::thread && use.touch.scope == touch.scope) {
     use.lanes |= only(touch.index - first), use.writes |= writes;
   } else {
@@ -145,7 +147,8 @@ void History::write(const Region& region, const Accessor& writer, size_t at, siz
   }
 }
 
-bool History::read_together(const Region& region, Warp& warp, const Offsets& offsets, size_t bytes) {
+bool History::read_together(const Region& region, Warp& warp, const Offsets& offsets,
+                            size_t bytes) {
   const Time synced_at = warp.block->synced_at;
   if (region.block != warp.block || written_at_ >= synced_at) return false;
   bool is_undefined = false;
@@ -155,7 +158,8 @@ bool History::read_together(const Region& region, Warp& warp, const Offsets& off
   if (is_undefined) return false;
   const bool are_behind = !requests_.empty() && requests_.back().reader.touch.time < synced_at;
   if (are_behind || requests_.size() == MAX_REQUESTS) enter_requests(region);
-  requests_.push_back({Accessor(warp, 0), warp.published_at, warp.active, uint32_t(bytes), offsets});
+  requests_.push_back(
+      {Accessor(warp, 0), warp.published_at, warp.active, uint32_t(bytes), offsets});
   return true;
 }
 

@@ -17,7 +17,9 @@ struct Accessor {
   // A plain access by one lane of the running instruction.
   Accessor(Warp& warp, int lane, Agent agent = Agent::thread, Reach scope = Reach::weak);
 
-  bool is_async_proxy() const { return touch.agent == Agent::wgmma || touch.agent > Agent::cp_async; }
+  bool is_async_proxy() const {
+    return touch.agent == Agent::wgmma || touch.agent > Agent::cp_async;
+  }
 };
 
 class History {

@@ -24,7 +24,9 @@ std::string deed(const Conflict& conflict) {
   running = conflict.later.warp;
   running->lane = conflict.later.lane;
   const Agent agent = conflict.later.touch.agent;
-  const char* who = agent == Agent::wgmma ? "Its wgmma" : agent > Agent::cp_async ? "Its TMA copy" : "It";
+  const char* who = agent == Agent::wgmma     ? "Its wgmma"
+                    : agent > Agent::cp_async ? "Its TMA copy"
+                                              : "It";
   return text(who, conflict.later_writes ? " writes " : " reads ",
               conflict.region.place_text(conflict.at));
 }
@@ -92,15 +94,16 @@ void report_race(const Conflict& conflict) {
   if (was_announced && (later.bypasses_l1 || conflict.later_writes)) {
     static bool has_warned = false;
     if (std::exchange(has_warned, true)) return;
-    return warn("acquire", text("The access at ", later.touch.site, " follows a flag with no ",
-                                "fence after the flag's read. It bypasses L1, so today's GPUs get ",
-                                "it right, but the PTX memory model asks for __threadfence() there."));
+    return warn("acquire",
+                text("The access at ", later.touch.site, " follows a flag with no ",
+                     "fence after the flag's read. It bypasses L1, so today's GPUs get ",
+                     "it right, but the PTX memory model asks for __threadfence() there."));
   }
 
   report_background(conflict);
   const bool is_shared = conflict.region.block != nullptr;
   const bool is_same_block = other.block == later.touch.block;
-  const char* verb = !conflict.earlier_writes            ? "reads"
+  const char* verb = !conflict.earlier_writes         ? "reads"
                      : other.agent == Agent::cp_async ? "copies to"
                                                       : "writes";
   const char* advice =

@@ -27,7 +27,8 @@ std::string bounds_title(bool writes, const char* space) {
   const std::string title = bounds_title(writes, "global");
   const int64_t offset = near ? address - near->start : 0;
   if (!near || offset < -int64_t(NEAR_BYTES)) {
-    fault(title, "It ", verb_for(writes), "an address that is nowhere near A, B, C or a workspace. ",
+    fault(title, "It ", verb_for(writes),
+          "an address that is nowhere near A, B, C or a workspace. ",
           "Look for an index that overflowed or was never set, or a pointer to the host's memory.");
   }
   if (near->is_freed) fault(title, "It ", verb_for(writes), "memory that has been freed.");
@@ -48,7 +49,9 @@ std::string bounds_title(bool writes, const char* space) {
 [[noreturn]] COLD void report_outside_shared(const Block& block, uint64_t address, uint64_t bytes,
                                              bool writes) {
   const auto distance = [&](const Region& array) {
-    return address < array.start ? array.start - address : address - array.start - std::min(address - array.start, array.span);
+    return address < array.start
+               ? array.start - address
+               : address - array.start - std::min(address - array.start, array.span);
   };
   const Region& near = *std::min_element(
       block.arrays.begin() + 1, block.arrays.end(),
@@ -103,9 +106,10 @@ Region& allocate(std::string name, uint64_t row_bytes, uint64_t rows, uint64_t p
                  int misalignment) {
   if (row_bytes > MAX_ALLOCATION_BYTES / rows) throw std::bad_alloc();
   const uint64_t slot = FIRST_SLOT + (uint64_t(region_of_slot.size()) << SLOT_BITS);
-  Region& region = allocations.emplace_back(std::move(name), Space::global,
-                                            slot + SLOT_MARGIN + misalignment, row_bytes, rows, pitch);
-  region_of_slot.insert(region_of_slot.end(), 1 + ((region.span + 2 * SLOT_MARGIN) >> SLOT_BITS), &region);
+  Region& region = allocations.emplace_back(
+      std::move(name), Space::global, slot + SLOT_MARGIN + misalignment, row_bytes, rows, pitch);
+  region_of_slot.insert(region_of_slot.end(), 1 + ((region.span + 2 * SLOT_MARGIN) >> SLOT_BITS),
+                        &region);
   return region;
 }
 
@@ -130,7 +134,8 @@ Region& global_variable(const Module& module, const Variable& variable) {
     uint64_t value = initial.value;
     if (const auto other = module.variables.find(initial.text); other != module.variables.end()) {
       value += global_variable(module, *other->second).start;
-    } else if (const auto code = module.routines.find(initial.text); code != module.routines.end()) {
+    } else if (const auto code = module.routines.find(initial.text);
+               code != module.routines.end()) {
       value = address_of(module, code->second);
     }
     next = std::copy_n(reinterpret_cast<uint8_t*>(&value), variable.element_bytes, next);
@@ -204,7 +209,8 @@ Place locate(uint64_t address, uint64_t bytes, uint64_t align, bool writes) {
   }
   const Region& region = *place.region;
   if (address & (align - 1)) {
-    report_misaligned(region, region.block ? region.start + place.at : address, bytes, align, writes);
+    report_misaligned(region, region.block ? region.start + place.at : address, bytes, align,
+                      writes);
   }
   if (writes && !region.history && (running || region.space != Space::constant)) {
     fault("write to an input", "It writes to ", region.name, ", which a rung may only read.");

@@ -105,7 +105,8 @@ std::optional<Space> Decoder::take_space() {
 std::optional<Index> Decoder::take_shape() {
   for (const std::string_view modifier : modifiers_) {
     Index shape;
-    if (std::sscanf(std::string(modifier).c_str(), "m%3un%3uk%3u", &shape.x, &shape.y, &shape.z) >= 2) {
+    if (std::sscanf(std::string(modifier).c_str(), "m%3un%3uk%3u", &shape.x, &shape.y, &shape.z) >=
+        2) {
       return take(modifier), shape;
     }
   }
@@ -187,7 +188,7 @@ Reg Decoder::reg(const Operand& operand, Type type) {
   const uint64_t value = operand.value;
   switch (operand.kind) {
     case Operand::integer:
-      return constant(type == PRED                ? value != 0
+      return constant(type == PRED                 ? value != 0
                       : type == F32 || type == F64 ? encode(type, int64_t(value))
                                                    : value);
     case Operand::single:

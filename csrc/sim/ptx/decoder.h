@@ -1,6 +1,6 @@
 // What an instruction's definition asks of the statement that it is decoding. It takes the
-// modifiers that it knows. If any is left, or an operand is of the wrong kind, the statement becomes
-// a step that reports it, so that only a launch which reaches it is refused.
+// modifiers that it knows. If any is left, or an operand is of the wrong kind, the statement
+// becomes a step that reports it, so that only a launch which reaches it is refused.
 #pragma once
 
 #include "ptx/code.h"

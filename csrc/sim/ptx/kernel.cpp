@@ -66,7 +66,8 @@ Kernel::Kernel(const Module& module, const Routine& routine)
     : module(module), routine(routine), name(demangled(routine.name)) {
   for (const Variable* parameter : routine.parameters) {
     addresses[parameter] = parameter_bytes = round_up(parameter_bytes, parameter->align);
-    if (parameter_bytes + parameter->bytes > 32764) throw Unreadable{"the parameters are too large"};
+    if (parameter_bytes + parameter->bytes > 32764)
+      throw Unreadable{"the parameters are too large"};
     parameter_bytes += parameter->bytes;
   }
   lay_out_shared_memory();

@@ -98,8 +98,9 @@ bool has_modifier(const Statement& statement, std::string_view start) {
 }  // namespace
 
 void merge_shared_loads(const Kernel& kernel, Function& function) {
-  static const std::set<std::string> ENDERS = {"bra", "brx",  "call", "bar",    "barrier",  "st",
-                                               "cp",  "atom", "red",  "membar", "mbarrier", "fence"};
+  static const std::set<std::string> ENDERS = {"bra",     "brx",    "call",     "bar",
+                                               "barrier", "st",     "cp",       "atom",
+                                               "red",     "membar", "mbarrier", "fence"};
   const Routine& routine = *function.routine;
   std::optional<Alignments> alignments;  // most kernels have no narrow load to need them
   std::set<int> labelled;

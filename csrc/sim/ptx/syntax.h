@@ -60,7 +60,7 @@ struct Routine {
   std::vector<Statement> statements;  // none if it is only declared
   std::vector<Scope> scopes;
   std::optional<Index> most_threads, exact_threads, cluster;
-  int registers = 0;  // for each thread, as ptxas reported
+  int registers = 0;            // for each thread, as ptxas reported
   bool moves_registers = true;  // unless ptxas ignored its setmaxnreg
 };
 

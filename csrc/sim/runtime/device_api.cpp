@@ -1,5 +1,5 @@
-// The runtime's calls about the card, streams and errors. A call that would fail on a GPU is a fault
-// here, so there is never an error to report.
+// The runtime's calls about the card, streams and errors. A call that would fail on a GPU is a
+// fault here, so there is never an error to report.
 #include "runtime/api.h"
 #include "runtime/launch.h"
 
@@ -37,9 +37,11 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
   cudaDeviceProp& it = *properties = {"the simulator"};
-  it.multiProcessorCount = card.sm_count, it.major = 9, it.warpSize = LANES, it.l2CacheSize = L2_BYTES;
+  it.multiProcessorCount = card.sm_count, it.major = 9, it.warpSize = LANES,
+  it.l2CacheSize = L2_BYTES;
   it.maxThreadsPerBlock = MAX_THREADS, it.maxThreadsPerMultiProcessor = SM_THREADS;
-  it.maxBlocksPerMultiProcessor = SM_BLOCKS, it.regsPerBlock = it.regsPerMultiprocessor = SM_REGISTERS;
+  it.maxBlocksPerMultiProcessor = SM_BLOCKS,
+  it.regsPerBlock = it.regsPerMultiprocessor = SM_REGISTERS;
   it.sharedMemPerBlock = DEFAULT_SHARED_BYTES, it.sharedMemPerBlockOptin = card.max_shared_bytes;
   it.sharedMemPerMultiprocessor = SM_SHARED_BYTES, it.cooperativeLaunch = it.clusterLaunch = 1;
   return cudaSuccess;

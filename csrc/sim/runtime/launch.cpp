@@ -25,7 +25,8 @@ template <class... Parts>
 
 void check_size(const Kernel& kernel, const char* what, Index size, Index most) {
   if (size.x - 1 < most.x && size.y - 1 < most.y && size.z - 1 < most.z) return;
-  refuse("The ", what, " of ", kernel.name, " is ", size, ". Each side must be at least 1, and at most ", most, ".");
+  refuse("The ", what, " of ", kernel.name, " is ", size,
+         ". Each side must be at least 1, and at most ", most, ".");
 }
 
 // A warp's registers come in units of 256, from its scheduler's quarter of the SM's.
@@ -42,7 +43,8 @@ void check_block(const Kernel& kernel, Index block) {
            " threads. A block has at most ", MAX_THREADS, ".");
   }
   if (routine.most_threads && threads > routine.most_threads->volume()) {
-    refuse("The block has ", threads, " threads, but the kernel's __launch_bounds__ promises at most ",
+    refuse("The block has ", threads,
+           " threads, but the kernel's __launch_bounds__ promises at most ",
            routine.most_threads->volume(), ".");
   }
   if (routine.exact_threads && threads != routine.exact_threads->volume()) {
@@ -51,16 +53,20 @@ void check_block(const Kernel& kernel, Index block) {
   if (threads > fitting) {
     refuse("The block asks for too many registers: ", kernel.name, " uses ", routine.registers,
            " for each of its ", threads, " threads, and an SM's ", SM_REGISTERS, " are enough for ",
-           fitting, " such threads. Use a smaller block, or give the kernel __launch_bounds__(", threads, ").");
+           fitting, " such threads. Use a smaller block, or give the kernel __launch_bounds__(",
+           threads, ").");
   }
 }
 
 void check_shared_memory(const HostKernel& host, size_t dynamic_bytes) {
   const Kernel& kernel = *host.kernel;
-  const int64_t allowed = host.dynamic_allowance >= 0 ? host.dynamic_allowance : DEFAULT_SHARED_BYTES - int64_t(kernel.static_bytes);
+  const int64_t allowed = host.dynamic_allowance >= 0
+                              ? host.dynamic_allowance
+                              : DEFAULT_SHARED_BYTES - int64_t(kernel.static_bytes);
   if (dynamic_bytes <= uint64_t(std::max<int64_t>(allowed, 0))) return;
-  refuse(kernel.name, " is launched with ", dynamic_bytes, " bytes of dynamic shared memory, but may have ",
-         allowed, ". Call allow_shared_bytes(kernel, bytes) first, for up to ",
+  refuse(kernel.name, " is launched with ", dynamic_bytes,
+         " bytes of dynamic shared memory, but may have ", allowed,
+         ". Call allow_shared_bytes(kernel, bytes) first, for up to ",
          card.max_shared_bytes - kernel.static_bytes, ".");
 }
 
@@ -69,13 +75,16 @@ Index checked_cluster(const HostKernel& host, const Launch& launch) {
   const Index size = launch.cluster.value_or(kernel.routine.cluster.value_or(Index{}));
   const unsigned most = host.allows_large_clusters ? 16 : 8;
   check_size(kernel, "cluster", size, {most, most, most});
-  if (size.volume() > most) refuse("The cluster is ", size, ", and may have at most ", most, " blocks.");
+  if (size.volume() > most)
+    refuse("The cluster is ", size, ", and may have at most ", most, " blocks.");
   for (int axis = 0; axis < 3; ++axis) {
     if (kernel.routine.cluster && (*kernel.routine.cluster)[axis] != size[axis]) {
-      refuse("The cluster is ", size, ", but the kernel's __cluster_dims__ are ", *kernel.routine.cluster, ".");
+      refuse("The cluster is ", size, ", but the kernel's __cluster_dims__ are ",
+             *kernel.routine.cluster, ".");
     }
     if (launch.blocks[axis] % size[axis] != 0) {
-      refuse("The grid of ", kernel.name, " is ", launch.blocks, ", which is not a whole number of clusters of ", size, ".");
+      refuse("The grid of ", kernel.name, " is ", launch.blocks,
+             ", which is not a whole number of clusters of ", size, ".");
     }
   }
   return size;
@@ -102,7 +111,8 @@ HostKernel& host_kernel(const void* stub) {
 void allow_dynamic_bytes(HostKernel& host, int bytes) {
   const int64_t total = int64_t(bytes) + host.kernel->static_bytes;
   if (bytes < 0 || total > card.max_shared_bytes) {
-    refuse("It asks for ", total, " bytes of shared memory for each block, and the most that this GPU gives is ",
+    refuse("It asks for ", total,
+           " bytes of shared memory for each block, and the most that this GPU gives is ",
            card.max_shared_bytes, ". Use smaller tiles.");
   }
   host.dynamic_allowance = bytes;
@@ -125,16 +135,24 @@ void launch(HostKernel& host, const Launch& launch, void** arguments) {
   check_block(kernel, launch.threads);
   check_shared_memory(host, launch.dynamic_bytes);
   const Index cluster = checked_cluster(host, launch);
-  const uint64_t per_sm = std::max(blocks_per_sm(kernel, launch.threads.volume(), launch.dynamic_bytes), 1);
+  const uint64_t per_sm =
+      std::max(blocks_per_sm(kernel, launch.threads.volume(), launch.dynamic_bytes), 1);
   if (launch.is_cooperative && launch.blocks.volume() > per_sm * RESIDENT_SMS) {
-    refuse("A cooperative launch needs all ", launch.blocks.volume(), " blocks on the card at once, and it holds ",
-           per_sm * RESIDENT_SMS, ".");
+    refuse("A cooperative launch needs all ", launch.blocks.volume(),
+           " blocks on the card at once, and it holds ", per_sm * RESIDENT_SMS, ".");
   }
 
   const uint32_t first_block = grid.first_block + (grid.kernel ? grid.blocks.volume() : 0);
-  grid = {&kernel, launch.blocks, launch.threads, cluster, uint32_t(launch.dynamic_bytes),
+  grid = {&kernel,
+          launch.blocks,
+          launch.threads,
+          cluster,
+          uint32_t(launch.dynamic_bytes),
           Region("the kernel's arguments", Space::param, PARAM_WINDOW, kernel.parameter_bytes),
-          launch.overlaps_previous, 0, first_block, ++now};
+          launch.overlaps_previous,
+          0,
+          first_block,
+          ++now};
   for (const Variable* parameter : kernel.routine.parameters) {
     std::memcpy(&grid.parameters.data[kernel.addresses[parameter]], *arguments++, parameter->bytes);
   }

@@ -38,18 +38,22 @@ void* allocate_for_rung(int64_t bytes) {
   try {
     return reinterpret_cast<void*>(allocate_workspace(bytes).start);
   } catch (const std::bad_alloc&) {
-    stop(Stop::out_of_memory, text("the simulator has no room for a workspace of ", bytes, " bytes"));
+    stop(Stop::out_of_memory,
+         text("the simulator has no room for a workspace of ", bytes, " bytes"));
   }
 }
 
-void set_field(std::string& problem, size_t offset, uint64_t value) { std::memcpy(&problem[offset], &value, sizeof value); }
+void set_field(std::string& problem, size_t offset, uint64_t value) {
+  std::memcpy(&problem[offset], &value, sizeof value);
+}
 
 Region& upload(const char* name, std::istream& job, std::string& problem) {
   uint64_t field, rows, cols, stride, element_bytes, misalignment;
   job >> field >> rows >> cols >> stride >> element_bytes >> misalignment;
   Region& region = allocate(name, cols * element_bytes, rows, stride * element_bytes, misalignment);
   region.element_bytes = element_bytes;
-  std::ifstream(name, std::ios::binary).read(reinterpret_cast<char*>(region.data.data()), region.data.size());
+  std::ifstream(name, std::ios::binary)
+      .read(reinterpret_cast<char*>(region.data.data()), region.data.size());
   set_field(problem, field, region.start);
   return region;
 }
@@ -78,7 +82,8 @@ int main(int, char** arguments) {
   std::ifstream job("job");
   std::string entry_name, problem = read_file("problem");
   size_t allocate_field;
-  job >> entry_name >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> allocate_field;
+  job >> entry_name >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >>
+      allocate_field;
   set_field(problem, allocate_field, uint64_t(allocate_for_rung));
   upload("A", job, problem), upload("B", job, problem);
   Region& output = upload("C", job, problem);
@@ -91,7 +96,8 @@ int main(int, char** arguments) {
   void* library = dlopen(arguments[1], RTLD_LAZY);
   void* entry = library ? dlsym(library, entry_name.c_str()) : nullptr;
   if (!entry) return std::fputs(dlerror(), stderr), std::_Exit(127), 0;
-  if (const char* failure = reinterpret_cast<const char* (*)(const void*, int)>(entry)(problem.data(), 0)) {
+  if (const char* failure =
+          reinterpret_cast<const char* (*)(const void*, int)>(entry)(problem.data(), 0)) {
     stop(Stop::fault, failure);
   }
 

@@ -7,7 +7,8 @@ namespace sim {
 Layout make_layout(int elements, int cols, const std::function<Cell(int lane, int i)>& cell_of) {
   Layout layout;
   for (int i = 0; i < elements; ++i) {
-    for (int lane = 0; lane < LANES; ++lane) layout.push_back(cell_of(lane, i).row * cols + cell_of(lane, i).col);
+    for (int lane = 0; lane < LANES; ++lane)
+      layout.push_back(cell_of(lane, i).row * cols + cell_of(lane, i).col);
   }
   return layout;
 }
@@ -35,20 +36,24 @@ void gather(Frame& frame, const Regs& regs, const Layout& layout, Tile& tile, in
     const Values& values = frame[reg];
     const Status& status = frame.status_of(reg);
     for (int place = 0; place < packed; ++place, at += LANES) {
-      for (int lane = 0; lane < LANES; ++lane) tile.bits[first + at[lane]] = values[lane] >> place * bits;
-      for (int lane : each(status.undefined)) tile.set_origin(first + at[lane], status.origin.read_at(running->site()));
+      for (int lane = 0; lane < LANES; ++lane)
+        tile.bits[first + at[lane]] = values[lane] >> place * bits;
+      for (int lane : each(status.undefined))
+        tile.set_origin(first + at[lane], status.origin.read_at(running->site()));
     }
   }
 }
 
-void scatter(Frame& frame, const Regs& regs, const Layout& layout, const Tile& tile, int first, Time wgmma_at) {
+void scatter(Frame& frame, const Regs& regs, const Layout& layout, const Tile& tile, int first,
+             Time wgmma_at) {
   const int packed = per_register(tile.type), bits = tile.type.bits;
   const uint16_t* at = layout.data();
   for (const Reg reg : regs) {
     Values& values = frame[reg] = {};
     Status& status = frame.status_of(reg) = {tile.origins.empty() ? 0 : ALL_LANES, {}, wgmma_at};
     for (int place = 0; place < packed; ++place, at += LANES) {
-      for (int lane = 0; lane < LANES; ++lane) values[lane] |= (tile.bits[first + at[lane]] & low_bits(bits)) << place * bits;
+      for (int lane = 0; lane < LANES; ++lane)
+        values[lane] |= (tile.bits[first + at[lane]] & low_bits(bits)) << place * bits;
       for (int lane : each(status.undefined)) {  // a register is undefined only if all of it is
         const Origin origin = tile.origins[first + at[lane]];
         origin ? void(status.origin = origin) : void(status.undefined &= ~only(lane));
@@ -57,7 +62,8 @@ void scatter(Frame& frame, const Regs& regs, const Layout& layout, const Tile& t
   }
 }
 
-void load_elements(const Accessor& reader, Place place, Tile& tile, int first, int step, int count) {
+void load_elements(const Accessor& reader, Place place, Tile& tile, int first, int step,
+                   int count) {
   const int bits = tile.type.bits, bytes = count * bits / 8;
   const History* history = place.region->history.get();
   check_read(reader, place, bytes);
@@ -67,16 +73,20 @@ void load_elements(const Accessor& reader, Place place, Tile& tile, int first, i
     uint64_t word;
     std::memcpy(&word, data + i * bits / 8, 8);
     tile.bits[first + i * step] = word >> i * bits % 8;
-    if (history) tile.set_origin(first + i * step, history->origin(place.at + i * bits / 8).read_at(reader.touch.site));
+    if (history)
+      tile.set_origin(first + i * step,
+                      history->origin(place.at + i * bits / 8).read_at(reader.touch.site));
   }
 }
 
-void store_elements(const Accessor& writer, Place place, const Tile& tile, int first, int step, int count) {
+void store_elements(const Accessor& writer, Place place, const Tile& tile, int first, int step,
+                    int count) {
   const int size = tile.type.bytes(), together = tile.origins.empty() ? count : 1;
   uint8_t data[16 + 8];
   for (int i = 0; i < count; ++i) std::memcpy(data + i * size, &tile.bits[first + i * step], 8);
   for (int i = 0; i < count; i += together) {
-    write_bytes(writer, {place.region, place.at + i * size}, data + i * size, together * size, tile.origin(first + i * step));
+    write_bytes(writer, {place.region, place.at + i * size}, data + i * size, together * size,
+                tile.origin(first + i * step));
   }
 }
 

@@ -1,15 +1,17 @@
 // mma.sync, and the instructions that move its 8 x 8 matrices: ldmatrix, stmatrix and movmatrix.
-#include "instructions/access.h"
 #include "tensor/mma.h"
+#include "instructions/access.h"
 #include "trace/trace.h"
 
 namespace sim {
 
-Step product_step(Decoder& d, const char* name, Index shape, const Fragments& fragments, Arithmetic arithmetic) {
+Step product_step(Decoder& d, const char* name, Index shape, const Fragments& fragments,
+                  Arithmetic arithmetic) {
   std::array<Regs, 4> regs = {d.results()};
   for (size_t i = 1; i < 4; ++i) regs[i] = d.sources(i, fragments[i].type);
   for (size_t i = 0; i < 4; ++i) {
-    d.expect(regs[i].size() * per_register(fragments[i].type) * LANES == fragments[i].layout.size());
+    d.expect(regs[i].size() * per_register(fragments[i].type) * LANES ==
+             fragments[i].layout.size());
     d.expect(fragments[i].type.is_real() == fragments[0].type.is_real());
   }
   const int m = shape.x, n = shape.y, k = shape.z;
@@ -17,7 +19,10 @@ Step product_step(Decoder& d, const char* name, Index shape, const Fragments& fr
   const int instructions = std::max(m * n * k * fragments[1].type.bits / (16 * 8 * 256), 1);
   return [=](Warp& warp) {
     if (!warp.converge(name)) return;
-    Tile tiles[] = {{fragments[0].type, m, n}, {fragments[1].type, m, k}, {fragments[2].type, k, n}, {fragments[3].type, m, n}};
+    Tile tiles[] = {{fragments[0].type, m, n},
+                    {fragments[1].type, m, k},
+                    {fragments[2].type, k, n},
+                    {fragments[3].type, m, n}};
     for (size_t i = 1; i < 4; ++i) gather(*warp.frame, regs[i], fragments[i].layout, tiles[i]);
     multiply(tiles[1], tiles[2], &tiles[3], tiles[0], arithmetic);
     scatter(*warp.frame, regs[0], fragments[0].layout, tiles[0]);
@@ -41,29 +46,36 @@ Step decode_quad_pairs(Decoder& d, bool a_by_cols, bool b_by_cols, Type d_type, 
   const auto within = [](int lane) { return lane % 4 + lane / 16 * 4; };
   const auto first = [](int lane) { return lane / 4 % 4 * 8; };  // the four results are stacked
   const Layout a = make_layout(4, 4, [&](int lane, int i) {
-    return a_by_cols ? Cell{first(lane) + i + lane / 16 * 4, lane % 4} : Cell{first(lane) + within(lane), i};
+    return a_by_cols ? Cell{first(lane) + i + lane / 16 * 4, lane % 4}
+                     : Cell{first(lane) + within(lane), i};
   });
   const Layout b = make_layout(4, 4, [&](int lane, int i) {  // as N x K
-    return b_by_cols ? Cell{first(lane) + within(lane), i} : Cell{first(lane) + i + lane / 16 * 4, lane % 4};
+    return b_by_cols ? Cell{first(lane) + within(lane), i}
+                     : Cell{first(lane) + i + lane / 16 * 4, lane % 4};
   });
   const auto sums = [&](Type type) {
     return make_layout(8, 8, [&](int lane, int i) {
       if (type == F16) return Cell{first(lane) + within(lane), i};
-      return Cell{first(lane) + (lane & 1) + (i & 2) + lane / 16 * 4, (i & 4) + (lane & 2) + (i & 1)};
+      return Cell{first(lane) + (lane & 1) + (i & 2) + lane / 16 * 4,
+                  (i & 4) + (lane & 2) + (i & 1)};
     });
   };
-  const Regs to = d.results(), of_a = d.sources(1), of_b = d.sources(2), of_c = d.sources(3, c_type);
-  d.expect(of_a.size() == 2 && of_b.size() == 2 && to.size() * 4 == d_type.bits && of_c.size() * 4 == c_type.bits);
+  const Regs to = d.results(), of_a = d.sources(1), of_b = d.sources(2),
+             of_c = d.sources(3, c_type);
+  d.expect(of_a.size() == 2 && of_b.size() == 2 && to.size() * 4 == d_type.bits &&
+           of_c.size() * 4 == c_type.bits);
   return [=, c = sums(c_type), result = sums(d_type)](Warp& warp) {
     if (!warp.converge("mma.sync")) return;
     Tile left(F16, 32, 4), right(F16, 32, 4), old(c_type, 32, 8), made(d_type, 32, 8);
-    gather(*warp.frame, of_a, a, left), gather(*warp.frame, of_b, b, right), gather(*warp.frame, of_c, c, old);
+    gather(*warp.frame, of_a, a, left), gather(*warp.frame, of_b, b, right),
+        gather(*warp.frame, of_c, c, old);
     for (int at = 0; at < 32 * 8; ++at) {
       const int row = at / 8, col = row / 8 * 8 + at % 8;
       float sum = 0;
       for (int k = 0; k < 4; ++k) {
         sum += decode(F16, left.bits[row * 4 + k]) * decode(F16, right.bits[col * 4 + k]);
-        made.set_origin(at, left.origin(row * 4 + k)), made.set_origin(at, right.origin(col * 4 + k));
+        made.set_origin(at, left.origin(row * 4 + k)),
+            made.set_origin(at, right.origin(col * 4 + k));
       }
       made.bits[at] = encode(d_type, sum + float(decode(c_type, old.bits[at])));
       made.set_origin(at, old.origin(at));
@@ -78,19 +90,22 @@ const Define MMA({"mma"}, [](Decoder& d) -> Step {
   const bool a_by_cols = d.require({"row", "col"}), b_by_cols = d.require({"row", "col"});
   const Type d_type = d.type(), a = d.type(), b = d.type(), c_type = d.type();
   const int m = shape.x, n = shape.y, k = shape.z;
-  d.expect((m == 8 || m == 16) && n == 8 && a.bits == b.bits && a.count == 1 && d_type.bits >= 16 && c_type.bits >= 16);
+  d.expect((m == 8 || m == 16) && n == 8 && a.bits == b.bits && a.count == 1 && d_type.bits >= 16 &&
+           c_type.bits >= 16);
   if (m == 8 && a == F16) {
     d.expect(d_type.is_real() && c_type.is_real());
     return decode_quad_pairs(d, a_by_cols, b_by_cols, d_type, c_type);
   }
   d.expect(!a_by_cols && b_by_cols && k % (4 * per_register(a)) == 0);
-  if (a.is_real() && a.bits == 8) arithmetic.depth = 16;  // Hopper widens them to fp16 first
+  arithmetic.widens = a.is_real() && a.bits == 8;
 
-  const Layout sums = make_layout(m * n / LANES, n, [&](int lane, int i) { return cell_of_accumulator(m, lane, i); });
+  const Layout sums = make_layout(m * n / LANES, n,
+                                  [&](int lane, int i) { return cell_of_accumulator(m, lane, i); });
   return product_step(
       d, "mma.sync", shape,
       {{{d_type, sums},
-        {a, make_layout(m * k / LANES, k, [&](int lane, int i) { return cell_of_a(a, m, lane, i); })},
+        {a,
+         make_layout(m * k / LANES, k, [&](int lane, int i) { return cell_of_a(a, m, lane, i); })},
         {b, make_layout(k * n / LANES, n, [&](int lane, int i) { return cell_of_b(b, lane, i); })},
         {c_type, sums}}},
       arithmetic);
@@ -133,7 +148,8 @@ const Define MOVE_MATRICES({"ldmatrix", "stmatrix"}, [](Decoder& d) -> Step {
               : store_elements(Accessor(warp, row), place, tile, 8 * row, 1, 8);
     }
     if (is_load) scatter(*warp.frame, regs, layout, tile);
-    if (tracing) trace_request(warp, {name, is_load ? Op::load : Op::store, 16, warp.active, addresses});
+    if (tracing)
+      trace_request(warp, {name, is_load ? Op::load : Op::store, 16, warp.active, addresses});
   };
 });
 

@@ -46,8 +46,9 @@ void scatter(Frame& frame, const Regs& regs, const Layout& layout, const Tile& t
              Time wgmma_at = 0);
 
 struct Arithmetic {
-  int depth = 0;      // how many products are added in one step: by default, 32 bytes of K
-  int kept_bits = 25;  // below the largest exponent of a step
+  int depth = 0;        // how many products are added in one step: by default, 32 bytes of K
+  int kept_bits = 25;   // below the largest exponent of a step
+  bool widens = false;  // 8-bit reals, to fp16
   bool saturates = false, is_xor = false;  // for integers, and for single bits
 };
 

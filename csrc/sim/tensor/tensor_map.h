@@ -24,7 +24,8 @@ static_assert(sizeof(TensorMap) <= 128);
 // Where a swizzle of this span keeps the 16-byte chunk at a shared address. It is a matter of the
 // address alone: bits 7 and up are xor-ed into bits 4 and up.
 constexpr uint32_t swizzled(uint32_t address, int span_bytes, int first_row = 0) {
-  return span_bytes == 0 ? address : address ^ (((address >> 7) - first_row) << 4 & (span_bytes - 1));
+  return span_bytes == 0 ? address
+                         : address ^ (((address >> 7) - first_row) << 4 & (span_bytes - 1));
 }
 
 }  // namespace sim

@@ -26,23 +26,28 @@ struct Chunks {
 
 const TensorMap& map_at(uint64_t address) {
   if (space_of(address) == Space::local || space_of(address) == Space::shared) {
-    fault("wrong memory space", "TMA reads a tensor map only from parameter, constant or global ",
-          "memory. Declare the argument as `const __grid_constant__ CUtensorMap`, and take no copy.");
+    fault(
+        "wrong memory space", "TMA reads a tensor map only from parameter, constant or global ",
+        "memory. Declare the argument as `const __grid_constant__ CUtensorMap`, and take no copy.");
   }
   const auto& map = *reinterpret_cast<const TensorMap*>(locate(address, 128, 64, false).bytes());
   if (map.magic != TensorMap::MAGIC) {
-    fault("wrong tensor map", "It names a tensor map that cuTensorMapEncodeTiled has not filled in.");
+    fault("wrong tensor map",
+          "It names a tensor map that cuTensorMapEncodeTiled has not filled in.");
   }
   return map;
 }
 
-Chunks chunks_of_box(const TensorMap& map, const std::vector<int64_t>& corner, uint64_t shared, bool is_store) {
+Chunks chunks_of_box(const TensorMap& map, const std::vector<int64_t>& corner, uint64_t shared,
+                     bool is_store) {
   if (corner.size() != map.rank) {
-    fault("wrong tensor map", "It gives ", corner.size(), " coordinates, and the map has ", map.rank, " dimensions.");
+    fault("wrong tensor map", "It gives ", corner.size(), " coordinates, and the map has ",
+          map.rank, " dimensions.");
   }
   if (shared % 128 != 0) {
     fault("misaligned access", "A box in shared memory must start on a multiple of 128 bytes, and ",
-          "this one is ", shared % 128, " past one. Give its array alignas(128), or 1024 to swizzle.");
+          "this one is ", shared % 128,
+          " past one. Give its array alignas(128), or 1024 to swizzle.");
   }
   const int64_t size = map.strides[0];
   if (corner[0] * size % CHUNK_BYTES != 0) {
@@ -57,7 +62,8 @@ Chunks chunks_of_box(const TensorMap& map, const std::vector<int64_t>& corner, u
   for (int axis = 1; axis < map.rank; ++axis) {
     rows *= counts[axis] = (map.box[axis] + map.steps[axis] - 1) / map.steps[axis];
   }
-  const int64_t row_bytes = map.box[0] * size, pitch = std::max<int64_t>(row_bytes, map.swizzle_bytes);
+  const int64_t row_bytes = map.box[0] * size,
+                pitch = std::max<int64_t>(row_bytes, map.swizzle_bytes);
   Chunks chunks{{}, map.type, uint16_t(map.fills_nan ? 0x7ff7 : 0)};
   for (int64_t row = 0; row < rows; ++row) {
     uint64_t start = map.address + corner[0] * size;
@@ -70,8 +76,9 @@ Chunks chunks_of_box(const TensorMap& map, const std::vector<int64_t>& corner, u
     for (int64_t at = 0; at < row_bytes; at += CHUNK_BYTES) {
       const int64_t along = corner[0] * size + at, left = map.sizes[0] * size - along;
       const uint64_t plain = shared + row * pitch + at;
-      chunks.all.push_back({(plain >> 32 << 32) + swizzled(plain, map.swizzle_bytes), start + at,
-                            is_inside && along >= 0 ? int(std::clamp<int64_t>(left, 0, CHUNK_BYTES)) : 0});
+      chunks.all.push_back(
+          {(plain >> 32 << 32) + swizzled(plain, map.swizzle_bytes), start + at,
+           is_inside && along >= 0 ? int(std::clamp<int64_t>(left, 0, CHUNK_BYTES)) : 0});
     }
   }
   return chunks;
@@ -79,17 +86,20 @@ Chunks chunks_of_box(const TensorMap& map, const std::vector<int64_t>& corner, u
 
 Chunks chunks_of_run(uint64_t shared, uint64_t other, uint32_t bytes) {
   if (bytes % CHUNK_BYTES != 0 || bytes > 1 << 18) {
-    fault("wrong size", "A bulk copy moves a multiple of 16 bytes that fits shared memory, not ", bytes, ".");
+    fault("wrong size", "A bulk copy moves a multiple of 16 bytes that fits shared memory, not ",
+          bytes, ".");
   }
   Chunks chunks;
-  for (uint32_t at = 0; at < bytes; at += CHUNK_BYTES) chunks.all.push_back({shared + at, other + at, CHUNK_BYTES});
+  for (uint32_t at = 0; at < bytes; at += CHUNK_BYTES)
+    chunks.all.push_back({shared + at, other + at, CHUNK_BYTES});
   return chunks;
 }
 
-// Moves the bytes, with where any undefined ones came from. On the way, `change` may alter them, and
-// returns how many to write.
+// Moves the bytes, with where any undefined ones came from. On the way, `change` may alter them,
+// and returns how many to write.
 template <class Change>
-void move_chunk(const Accessor& reader, Place from, const Accessor& writer, Place to, int bytes, Change change) {
+void move_chunk(const Accessor& reader, Place from, const Accessor& writer, Place to, int bytes,
+                Change change) {
   History* history = from.region->history.get();
   if (history) history->refine(from.at | bytes);
   const int step = history ? history->cell_bytes() : bytes;
@@ -127,7 +137,8 @@ void load(Warp& warp, const Chunks& chunks, uint64_t barrier_address) {
       return CHUNK_BYTES;
     };
     if (chunk.inside > 0) {
-      move_chunk(copy, locate(chunk.other, chunk.inside, CHUNK_BYTES, false), copy, to, chunk.inside, fill);
+      move_chunk(copy, locate(chunk.other, chunk.inside, CHUNK_BYTES, false), copy, to,
+                 chunk.inside, fill);
     } else {
       uint8_t data[CHUNK_BYTES];
       write_bytes(copy, to, data, fill(data), {});
@@ -137,23 +148,35 @@ void load(Warp& warp, const Chunks& chunks, uint64_t barrier_address) {
   deliver(barrier, warp, chunks.all.size() * CHUNK_BYTES);
 }
 
+// A store writes whole chunks, even where the tensor's row ends inside one.
+void check_spills_harmlessly(const Chunk& chunk) {
+  const Place place = locate(chunk.other, chunk.inside, CHUNK_BYTES, true);
+  if (place.region->find(chunk.other, CHUNK_BYTES) != Region::OUTSIDE) return;
+  fault("out-of-bounds write to global memory",
+        "TMA stores whole chunks of 16 bytes, and the row ends ", chunk.inside,
+        " bytes into the one at ", place.region->place_text(place.at),
+        ". Use TMA only where a row of the tensor is a multiple of 16 bytes.");
+}
+
 void store(Warp& warp, const Chunks& chunks, std::optional<Reduction> reduction) {
   const Accessor reader(warp, warp.lane, Agent::bulk_read);
   const Accessor writer(warp, warp.lane, Agent::bulk_write, reduction ? Reach::gpu : Reach::weak);
   for (const Chunk& chunk : chunks.all) {
     if (chunk.inside == 0) continue;
-    const Place to = locate(chunk.other, chunk.inside, CHUNK_BYTES, true);
+    if (chunk.inside < CHUNK_BYTES) check_spills_harmlessly(chunk);
+    const Place to = locate(chunk.other, CHUNK_BYTES, CHUNK_BYTES, true);
     const auto combine = [&](uint8_t* data) {
       const int size = chunks.type.bytes();
-      for (int at = 0; reduction && at < chunk.inside; at += size) {
+      for (int at = 0; reduction && at < CHUNK_BYTES; at += size) {
         uint64_t old = 0, given = 0;
         std::memcpy(&old, to.bytes() + at, size), std::memcpy(&given, data + at, size);
         const uint64_t made = reduce(*reduction, chunks.type, old, given);
         std::memcpy(data + at, &made, size);
       }
-      return chunk.inside;
+      return CHUNK_BYTES;
     };
-    move_chunk(reader, locate(chunk.shared, chunk.inside, CHUNK_BYTES, false), writer, to, chunk.inside, combine);
+    move_chunk(reader, locate(chunk.shared, CHUNK_BYTES, CHUNK_BYTES, false), writer, to,
+               CHUNK_BYTES, combine);
   }
   LaneState& state = warp.state(warp.lane);
   ++state.bulk_reads.uncommitted, state.bulk_store_site = warp.site();
@@ -170,7 +193,8 @@ void trace_copy(Warp& warp, const Chunks& chunks, bool is_load, int copies) {
   }
   ++totals.tma_copies;
   const Op in_global = is_load ? Op::load : Op::store, in_shared = is_load ? Op::store : Op::load;
-  if (any) trace_bulk(warp, "tma", in_global, *locate(any, 1, 1, false).region, bytes, inside, sectors);
+  if (any)
+    trace_bulk(warp, "tma", in_global, *locate(any, 1, 1, false).region, bytes, inside, sectors);
   const Region& array = *locate_in(*warp.block, chunks.all[0].shared, 1, false).region;
   trace_bulk(warp, "tma", in_shared, array, bytes, bytes * copies, (bytes + 127) / 128 * copies);
 }
@@ -188,7 +212,9 @@ const Define BULK_COPY({"cp.async.bulk", "cp.reduce.async.bulk"}, [](Decoder& d)
 
   const size_t far = is_load ? 1 : 0, barrier_operand = has_map ? 2 : 3;
   const Address shared = d.address(1 - far, Space::shared);
-  const Address other = d.address(far, has_map ? Space::generic : is_load ? from_space : Space::global);
+  const Address other = d.address(far, has_map   ? Space::generic
+                                       : is_load ? from_space
+                                                 : Space::global);
   const Regs corner = has_map ? d.sources(d.part(far, 1)) : Regs();
   const Reg bytes = has_map ? Reg::none : d.source(2);
   const Address barrier = is_load ? d.address(barrier_operand, Space::shared) : shared;
@@ -208,25 +234,31 @@ const Define BULK_COPY({"cp.async.bulk", "cp.reduce.async.bulk"}, [](Decoder& d)
 
       const Lanes ranks = multicasts ? uint16_t(value(blocks)) : 0;
       if (ranks >> grid.cluster.volume()) {
-        fault("wrong mask", "It multicasts to blocks that are not in its cluster of ", grid.cluster.volume(), ".");
+        fault("wrong mask", "It multicasts to blocks that are not in its cluster of ",
+              grid.cluster.volume(), ".");
       }
       for (int rank : each(ranks)) load(warp, chunks, in_block(barriers[lane], rank));
-      if (!multicasts) is_load ? load(warp, chunks, barriers[lane]) : store(warp, chunks, reduction);
+      if (!multicasts)
+        is_load ? load(warp, chunks, barriers[lane]) : store(warp, chunks, reduction);
       if (tracing) trace_copy(warp, chunks, is_load, multicasts ? count(ranks) : 1);
     }
   };
 });
 
-const Define BULK_GROUPS({"cp.async.bulk.commit_group", "cp.async.bulk.wait_group"}, [](Decoder& d) -> Step {
-  const bool commits = d.statement->modifiers[2] == "commit_group", only_reads = d.take("read");
-  return [=, pending = commits ? 0 : d.number(0)](Warp& warp) {
-    for (int lane : each(warp.active)) {
-      LaneState& state = warp.state(lane);
-      commits ? state.bulk_reads.commit() : state.bulk_reads.wait(pending);
-      if (!only_reads) commits ? state.bulk_writes.commit() : state.bulk_writes.wait(pending);
-    }
-  };
-});
+const Define BULK_GROUPS({"cp.async.bulk.commit_group", "cp.async.bulk.wait_group"},
+                         [](Decoder& d) -> Step {
+                           const bool commits = d.statement->modifiers[2] == "commit_group",
+                                      only_reads = d.take("read");
+                           return [=, pending = commits ? 0 : d.number(0)](Warp& warp) {
+                             for (int lane : each(warp.active)) {
+                               LaneState& state = warp.state(lane);
+                               commits ? state.bulk_reads.commit() : state.bulk_reads.wait(pending);
+                               if (!only_reads)
+                                 commits ? state.bulk_writes.commit()
+                                         : state.bulk_writes.wait(pending);
+                             }
+                           };
+                         });
 
 // A store to a neighbour's shared memory, which its mbarrier counts.
 const Define STORE_ASYNC({"st.async"}, [](Decoder& d) -> Step {
@@ -241,8 +273,9 @@ const Define STORE_ASYNC({"st.async"}, [](Decoder& d) -> Step {
       Mbarrier& counter = mbarrier_at(warp, barriers[warp.lane = lane], Agent::landing);
       for (size_t i = 0; i < from.size(); ++i) {
         const uint64_t value = warp.read(from[i])[lane];
-        write_bytes(landing_on(counter, warp), locate_in(*counter.block, targets[lane] + i * size, size, true),
-                    &value, size, has(warp.tainted, lane) ? warp.taint : Origin());
+        write_bytes(landing_on(counter, warp),
+                    locate_in(*counter.block, targets[lane] + i * size, size, true), &value, size,
+                    has(warp.tainted, lane) ? warp.taint : Origin());
       }
       deliver(counter, warp, from.size() * size);
     }

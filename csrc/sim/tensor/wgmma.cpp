@@ -26,7 +26,8 @@ struct Descriptor {
 
   // K-major: the 16 bytes of a line that are its first or its second half of K.
   uint32_t along_k(int line, int half) const {
-    const uint32_t inside = swizzle_bytes ? line % 8 * swizzle_bytes + half * 16 : line % 8 * 16 + half * leading_bytes;
+    const uint32_t inside =
+        swizzle_bytes ? line % 8 * swizzle_bytes + half * 16 : line % 8 * 16 + half * leading_bytes;
     return swizzled(start + line / 8 * stride_bytes + inside, swizzle_bytes, first_row);
   }
 
@@ -34,7 +35,8 @@ struct Descriptor {
   uint32_t along_lines(int line, int k) const {
     if (!swizzle_bytes) return start + line / 8 * stride_bytes + k / 8 * leading_bytes + k % 8 * 16;
     const uint32_t across = 2 * line / swizzle_bytes * leading_bytes + 2 * line % swizzle_bytes;
-    return swizzled(start + across + k / 8 * stride_bytes + k % 8 * swizzle_bytes, swizzle_bytes, first_row);
+    return swizzled(start + across + k / 8 * stride_bytes + k % 8 * swizzle_bytes, swizzle_bytes,
+                    first_row);
   }
 };
 
@@ -49,19 +51,26 @@ struct Wgmma {
 };
 
 // Reads lines `first` to `end` of an operand. In the tile, lines are `line_step` apart.
-void read_lines(Warp& warp, Descriptor descriptor, bool by_lines, int first, int end, Tile& tile, int line_step, int k_step) {
+void read_lines(Warp& warp, Descriptor descriptor, bool by_lines, int first, int end, Tile& tile,
+                int line_step, int k_step) {
   const Accessor reader(warp, 0, Agent::wgmma);
   const int count = 128 / tile.type.bits;
-  const Region* array = nullptr;
   for (int chunk = 2 * first; chunk < 2 * end; ++chunk) {
-    const int line = by_lines ? chunk / 16 * 8 : chunk / 2, k = by_lines ? chunk % 16 : chunk % 2 * count;
-    const uint32_t address = by_lines ? descriptor.along_lines(line, k) : descriptor.along_k(line, chunk % 2);
+    const int line = by_lines ? chunk / 16 * 8 : chunk / 2,
+              k = by_lines ? chunk % 16 : chunk % 2 * count;
+    const uint32_t address =
+        by_lines ? descriptor.along_lines(line, k) : descriptor.along_k(line, chunk % 2);
     const Place place = locate_in(*warp.block, address & 0x3ffff, 16, false);
-    load_elements(reader, place, tile, line * line_step + k * k_step, by_lines ? line_step : k_step, count);
-    array = place.region;
+    load_elements(reader, place, tile, line * line_step + k * k_step, by_lines ? line_step : k_step,
+                  count);
   }
-  const int bytes = (end - first) * DEPTH_BYTES;
-  if (tracing) trace_bulk(warp, "wgmma", Op::load, *array, bytes, bytes, bytes / 128);
+}
+
+void trace_operand(Warp& warp, Reg descriptor, int lines) {
+  const uint32_t start = Descriptor((*warp.frame)[descriptor][0]).start;
+  const int bytes = lines * DEPTH_BYTES;
+  trace_bulk(warp, "wgmma", Op::load, *locate_in(*warp.block, start, 1, false).region, bytes, bytes,
+             bytes / 128);
 }
 
 void negate(Tile& tile) {
@@ -91,12 +100,14 @@ void execute(const Wgmma& op, Warp& last, Warpgroup& group) {
     if (op.a.size() > 1) {
       gather(frame, op.a, op.a_layout, a, w * WARP_ROWS * op.depth);
     } else {
-      read_lines(warp, Descriptor(uniform(op.a[0], ~0ull)), op.a_by_lines, w * WARP_ROWS, (w + 1) * WARP_ROWS, a, op.depth, 1);
+      read_lines(warp, Descriptor(uniform(op.a[0], ~0ull)), op.a_by_lines, w * WARP_ROWS,
+                 (w + 1) * WARP_ROWS, a, op.depth, 1);
     }
     // Each warp needs all of B. They take turns to answer for a quarter, so that each is checked.
     const int eighths = op.cols / 8, quarter = (w + group.executed) % WARPGROUP_WARPS;
     const int first = eighths * quarter / 4 * 8, end = eighths * (quarter + 1) / 4 * 8;
-    if (first < end) read_lines(warp, Descriptor(uniform(op.b, ~0ull)), op.b_by_lines, first, end, b, 1, op.cols);
+    if (first < end)
+      read_lines(warp, Descriptor(uniform(op.b, ~0ull)), op.b_by_lines, first, end, b, 1, op.cols);
   }
   running = &last;
   if (op.negates_a) negate(a);
@@ -107,7 +118,10 @@ void execute(const Wgmma& op, Warp& last, Warpgroup& group) {
   for (int w = 0; w < WARPGROUP_WARPS; ++w) {
     scatter(*group.frames[w], op.sums, op.sums_layout, sums, w * WARP_ROWS * op.cols, started);
   }
-  if (tracing) ++totals.wgmma_instructions;
+  if (!tracing) return;
+  ++totals.wgmma_instructions;
+  if (op.a.size() == 1) trace_operand(last, op.a[0], ROWS);
+  trace_operand(last, op.b, op.cols);
 }
 
 Wgmma decode_wgmma(Decoder& d) {
@@ -118,15 +132,24 @@ Wgmma decode_wgmma(Decoder& d) {
   op.cols = shape.y, op.depth = shape.z;
   d.expect(shape.x == ROWS && op.cols % 8 == 0 && op.cols > 0 && op.cols <= 256);
   d.expect(op.depth * op.a_type.bits == 8 * DEPTH_BYTES && op.a_type.bits == op.b_type.bits);
-  d.expect(op.sum_type.is_real() == op.a_type.is_real() && op.sum_type.is_real() == op.b_type.is_real());
-  op.sums = d.results(), op.a = d.sources(1), op.b = d.source(2), op.accumulates = d.source(3, PRED);
-  d.expect(int(op.sums.size()) * per_register(op.sum_type) * 2 == op.cols && (op.a.size() == 1 || op.a.size() == 4));
+  d.expect(op.sum_type.is_real() == op.a_type.is_real() &&
+           op.sum_type.is_real() == op.b_type.is_real());
+  op.sums = d.results(), op.a = d.sources(1), op.b = d.source(2),
+  op.accumulates = d.source(3, PRED);
+  d.expect(int(op.sums.size()) * per_register(op.sum_type) * 2 == op.cols &&
+           (op.a.size() == 1 || op.a.size() == 4));
   if (op.a_type.is_real()) op.negates_a = d.number(4) < 0, op.negates_b = d.number(5) < 0;
-  if (op.a_type.bits == 16) op.a_by_lines = op.a.size() == 1 && d.number(6), op.b_by_lines = d.number(d.operand_count() - 1);
+  if (op.a_type.bits == 16)
+    op.a_by_lines = op.a.size() == 1 && d.number(6),
+    op.b_by_lines = d.number(d.operand_count() - 1);
   if (op.a_type.bits == 8) op.arithmetic.kept_bits = 13;
 
-  op.sums_layout = make_layout(op.cols / 2, op.cols, [](int lane, int i) { return cell_of_accumulator(WARP_ROWS, lane, i); });
-  op.a_layout = make_layout(op.depth / 2, op.depth, [&](int lane, int i) { return cell_of_a(op.a_type, WARP_ROWS, lane, i); });
+  op.sums_layout = make_layout(op.cols / 2, op.cols, [](int lane, int i) {
+    return cell_of_accumulator(WARP_ROWS, lane, i);
+  });
+  op.a_layout = make_layout(op.depth / 2, op.depth, [&](int lane, int i) {
+    return cell_of_a(op.a_type, WARP_ROWS, lane, i);
+  });
   return op;
 }
 
@@ -143,35 +166,42 @@ const Define WGMMA({"wgmma.mma_async"}, [](Decoder& d) -> Step {
 
     Warpgroup& group = warp.block->warpgroups[warp.number / WARPGROUP_WARPS];
     if (group.at && group.at != warp.instruction) {
-      fault("divergent warpgroup", "Another warp of its warpgroup is at the wgmma at ", group.at->site,
-            ". All four must execute the same one.");
+      fault("divergent warpgroup", "Another warp of its warpgroup is at the wgmma at ",
+            group.at->site, ". All four must execute the same one.");
     }
     group.at = warp.instruction, group.frames[warp.number % WARPGROUP_WARPS] = warp.frame;
-    const auto wake = [&group, before = group.executed](Lanes lanes) { return group.executed > before ? lanes : 0; };
+    const auto wake = [&group, before = group.executed](Lanes lanes) {
+      return group.executed > before ? lanes : 0;
+    };
     if (std::count(group.frames, group.frames + WARPGROUP_WARPS, nullptr) == 0) {
       execute(op, warp, group);
       group = {nullptr, {}, group.executed + 1};
       return warp.yield();
     }
-    warp.wait(warp.active, {wake, [](Lanes) {
-                 return Stuck{Stuck::warp, "divergent warpgroup", "its wgmma waits for the rest of its warpgroup",
-                              "A warpgroup is four warps, of which the first has a number that is a "
-                              "multiple of 4. All of them must execute each wgmma."};
+    warp.wait(warp.active,
+              {wake, [](Lanes) {
+                 return Stuck{
+                     Stuck::warp, "divergent warpgroup",
+                     "its wgmma waits for the rest of its warpgroup",
+                     "A warpgroup is four warps, of which the first has a number that is a "
+                     "multiple of 4. All of them must execute each wgmma."};
                }});
   };
 });
 
-const Define WGMMA_GROUPS({"wgmma.fence", "wgmma.commit_group", "wgmma.wait_group"}, [](Decoder& d) -> Step {
-  d.ignore({"sync", "aligned"});
-  const std::string& which = d.statement->modifiers[0];
-  return [which = which[0], pending = which == "wait_group" ? d.number(0) : 0](Warp& warp) {
-    if (!warp.converge("wgmma")) return;
-    if (which == 'f') warp.has_wgmma_fence = true;
-    if (which == 'c') warp.wgmmas.commit();
-    if (which == 'w') warp.wgmmas.wait(pending);
-    if (which == 'w' && tracing) trace_wgmma_wait(warp);
-  };
-});
+const Define WGMMA_GROUPS({"wgmma.fence", "wgmma.commit_group", "wgmma.wait_group"},
+                          [](Decoder& d) -> Step {
+                            d.ignore({"sync", "aligned"});
+                            const std::string& which = d.statement->modifiers[0];
+                            return [which = which[0],
+                                    pending = which == "wait_group" ? d.number(0) : 0](Warp& warp) {
+                              if (!warp.converge("wgmma")) return;
+                              if (which == 'f') warp.has_wgmma_fence = true;
+                              if (which == 'c') warp.wgmmas.commit();
+                              if (which == 'w') warp.wgmmas.wait(pending);
+                              if (which == 'w' && tracing) trace_wgmma_wait(warp);
+                            };
+                          });
 
 }  // namespace
 }  // namespace sim

@@ -19,7 +19,8 @@ Sides sides_of(Role role, Index shape) {
 
 Cell cell_in_fragment(Role role, Index shape, Type type, int lane, int i) {
   if (shape.y == 32) {
-    const Cell cell = cell_in_fragment(role == SUMS ? SUMS : Role(B - role), {32, 8, shape.z}, type, lane, i);
+    const Cell cell =
+        cell_in_fragment(role == SUMS ? SUMS : Role(B - role), {32, 8, shape.z}, type, lane, i);
     return {cell.col, cell.row};
   }
   const int rows = std::min(shape.x, 16u);
@@ -37,14 +38,17 @@ Cell cell_in_fragment(Role role, Index shape, Type type, int lane, int i) {
 Fragment fragment_of(Role role, Index shape, Type type) {
   const auto [rows, cols] = sides_of(role, shape);
   const int distinct = rows * cols / LANES;
-  return {type, make_layout(role != SUMS && type == F16 ? 16 : distinct, cols, [&](int lane, int i) {
+  return {type,
+          make_layout(role != SUMS && type == F16 ? 16 : distinct, cols, [&](int lane, int i) {
             return cell_in_fragment(role, shape, type, lane, i % distinct);
           })};
 }
 
 Index take_wmma_shape(Decoder& d) {
-  constexpr Index SHAPES[] = {{16, 16, 16}, {32, 8, 16}, {8, 32, 16}, {16, 16, 8}, {8, 8, 4}, {8, 8, 32}, {8, 8, 128}};
-  return SHAPES[d.require({"m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4", "m8n8k32", "m8n8k128"})];
+  constexpr Index SHAPES[] = {{16, 16, 16}, {32, 8, 16}, {8, 32, 16}, {16, 16, 8},
+                              {8, 8, 4},    {8, 8, 32},  {8, 8, 128}};
+  return SHAPES[d.require(
+      {"m16n16k16", "m32n8k16", "m8n32k16", "m16n16k8", "m8n8k4", "m8n8k32", "m8n8k128"})];
 }
 
 Type take_operand_type(Decoder& d, Index shape) {
@@ -65,7 +69,9 @@ std::vector<Piece> pieces_by_lane(const Fragment& fragment, int elements, int st
   std::vector<Piece> pieces;
   const Layout& layout = fragment.layout;
   for (int i = 0, count; i < elements; i += count) {
-    for (count = 1; i + count < elements && layout[(i + count) * LANES] == layout[i * LANES] + count * step;) ++count;
+    for (count = 1;
+         i + count < elements && layout[(i + count) * LANES] == layout[i * LANES] + count * step;)
+      ++count;
     pieces.push_back({{}, count});
     std::copy_n(&layout[i * LANES], LANES, pieces.back().firsts.begin());
   }
@@ -78,7 +84,8 @@ std::vector<Piece> pieces_by_ldmatrix(Sides sides, bool by_cols) {
   std::vector<Piece> pieces((chunks + LANES - 1) / LANES, {{}, 8, Lanes(low_bits(chunks))});
   for (int chunk = 0; chunk < chunks; ++chunk) {
     const int line = chunk % lines, along = chunk / lines * 8;
-    pieces[chunk / LANES].firsts[chunk % LANES] = by_cols ? along * sides.cols + line : line * sides.cols + along;
+    pieces[chunk / LANES].firsts[chunk % LANES] =
+        by_cols ? along * sides.cols + line : line * sides.cols + along;
   }
   return pieces;
 }
@@ -96,17 +103,21 @@ const Define MOVE_FRAGMENT({"wmma.load", "wmma.store"}, [](Decoder& d) -> Step {
   const Fragment fragment = fragment_of(role, shape, type);
   const Regs regs = is_load ? d.results() : d.sources(1, type);
   d.expect(regs.size() * per_register(type) * LANES == fragment.layout.size());
-  const Reg stride = d.operand_count() > 2 ? d.source(2) : d.constant(by_cols ? sides.rows : sides.cols);
+  const Reg stride =
+      d.operand_count() > 2 ? d.source(2) : d.constant(by_cols ? sides.rows : sides.cols);
 
   const int step = by_cols ? sides.cols : 1;
   const bool by_ldmatrix = role != SUMS && type.bits == 16 && address.space == Space::shared;
-  const std::vector<Piece> pieces = by_ldmatrix ? pieces_by_ldmatrix(sides, by_cols)
-                                                : pieces_by_lane(fragment, sides.rows * sides.cols / LANES, step);
-  for (const Piece& piece : pieces) d.expect(piece.count * type.bits % 8 == 0 && piece.count * type.bits <= 128);
+  const std::vector<Piece> pieces =
+      by_ldmatrix ? pieces_by_ldmatrix(sides, by_cols)
+                  : pieces_by_lane(fragment, sides.rows * sides.cols / LANES, step);
+  for (const Piece& piece : pieces)
+    d.expect(piece.count * type.bits % 8 == 0 && piece.count * type.bits <= 128);
 
   return [=](Warp& warp) {
     if (!warp.converge(is_load ? "load_matrix_sync" : "store_matrix_sync")) return;
-    const Values starts = addresses_of(warp, address), &strides = warp.read_defined(stride, "a stride");
+    const Values starts = addresses_of(warp, address),
+                 &strides = warp.read_defined(stride, "a stride");
     const uint64_t start = starts[0], stride_bits = uint32_t(strides[0]) * uint64_t(type.bits);
     for (int lane = 0; lane < LANES; ++lane) {
       if (starts[warp.lane = lane] == start && uint32_t(strides[lane] ^ strides[0]) == 0) continue;
@@ -114,7 +125,8 @@ const Define MOVE_FRAGMENT({"wmma.load", "wmma.store"}, [](Decoder& d) -> Step {
     }
     if (start % 16 != 0 || stride_bits % 128 != 0) {
       fault("misaligned access", "A fragment's pointer and its stride must be multiples of 16 ",
-            "bytes. The pointer is ", start % 16, " past one, and the stride is ", stride_bits / 8, " bytes.");
+            "bytes. The pointer is ", start % 16, " past one, and the stride is ", stride_bits / 8,
+            " bytes.");
     }
 
     Tile tile(type, sides.rows, sides.cols);
@@ -125,13 +137,16 @@ const Define MOVE_FRAGMENT({"wmma.load", "wmma.store"}, [](Decoder& d) -> Step {
       Values addresses;
       for (int lane : each(piece.lanes)) {
         const int first = piece.firsts[lane], row = first / sides.cols, col = first % sides.cols;
-        addresses[lane] = start + ((by_cols ? col : row) * stride_bits + (by_cols ? row : col) * type.bits) / 8;
+        addresses[lane] =
+            start + ((by_cols ? col : row) * stride_bits + (by_cols ? row : col) * type.bits) / 8;
         const Place place = locate(lane, addresses[lane]);
-        is_load ? load_elements(Accessor(warp, lane, Agent::warp), place, tile, first, step, piece.count)
+        is_load ? load_elements(Accessor(warp, lane, Agent::warp), place, tile, first, step,
+                                piece.count)
                 : store_elements(Accessor(warp, lane), place, tile, first, step, piece.count);
       }
       const char* name = by_ldmatrix ? "ldmatrix" : is_load ? "ld" : "st";
-      if (tracing) trace_request(warp, {name, is_load ? Op::load : Op::store, bytes, piece.lanes, addresses});
+      if (tracing)
+        trace_request(warp, {name, is_load ? Op::load : Op::store, bytes, piece.lanes, addresses});
     }
     if (is_load) scatter(*warp.frame, regs, fragment.layout, tile);
   };
@@ -143,9 +158,11 @@ const Define MULTIPLY_FRAGMENTS({"wmma.mma"}, [](Decoder& d) -> Step {
   const Index shape = take_wmma_shape(d);
   const Type result = d.type(), second = d.type();
   const bool names_operands = d.has_type();  // or else they are fp16
-  const Type a = names_operands ? second : F16, b = names_operands ? take_operand_type(d, shape) : F16;
+  const Type a = names_operands ? second : F16,
+             b = names_operands ? take_operand_type(d, shape) : F16;
   const Type old = names_operands ? d.type() : second;
-  d.expect(a.bits == b.bits && shape.z % (4 * per_register(a)) == 0 && result.bits >= 16 && old.bits >= 16);
+  d.expect(a.bits == b.bits && shape.z % (4 * per_register(a)) == 0 && result.bits >= 16 &&
+           old.bits >= 16);
   if (a == TF32) arithmetic.depth = 4;
   return product_step(d, "mma_sync", shape,
                       {fragment_of(SUMS, shape, result), fragment_of(A, shape, a),

@@ -6,7 +6,7 @@
 namespace sim {
 
 struct Footprint {
-  int bytes;  // for each lane
+  int bytes;      // for each lane
   bool can_pair;  // an ordinary load, which lanes that read the same can share
   Lanes lanes;
   int64_t offsets[LANES];

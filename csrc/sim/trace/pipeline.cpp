@@ -46,7 +46,8 @@ void trace_stage_fill(Warp& producer, const Mbarrier& full) {
   if (found != fills.end()) return void(found->copied_until = now);
   if (fills.size() == MAX_FILLS) return;
   ++tick;
-  fills.push_back({full.index, full.phase, now, now, false, {{"producer", producer.number, 1, tick, tick}}});
+  fills.push_back(
+      {full.index, full.phase, now, now, false, {{"producer", producer.number, 1, tick, tick}}});
 }
 
 void trace_copy_target(Warp& warp, uint64_t address) {
@@ -60,7 +61,8 @@ void trace_copy_target(Warp& warp, uint64_t address) {
 }
 
 void trace_copy_commit(Warp& warp) {
-  if (warp.number == 0 && warp.block->id == followed_block && !fills.empty()) fills.back().is_open = false;
+  if (warp.number == 0 && warp.block->id == followed_block && !fills.empty())
+    fills.back().is_open = false;
 }
 
 void trace_stage_read(const Accessor& reader, const Touch& write) {
@@ -69,14 +71,16 @@ void trace_stage_read(const Accessor& reader, const Touch& write) {
   const bool by_warp_0 = write.agent == Agent::cp_async && write.index < LANES && warp.number == 0;
   if (warp.block->id != followed_block || !(by_tma || by_warp_0)) return;
   const auto fill = std::find_if(fills.rbegin(), fills.rend(), [&](const Fill& it) {
-    return it.copied_from <= write.time && write.time <= it.copied_until && (!by_tma || it.stage == write.index);
+    return it.copied_from <= write.time && write.time <= it.copied_until &&
+           (!by_tma || it.stage == write.index);
   });
   if (fill == fills.rend()) return;
 
   const bool is_wgmma = reader.touch.agent == Agent::wgmma;
   const int warps = is_wgmma ? WARPGROUP_WARPS : 1, first = warp.number / warps * warps;
   std::vector<Hold>& holds = fill->holds;
-  auto hold = std::find_if(holds.begin() + 1, holds.end(), [&](const Hold& it) { return it.first_warp == first; });
+  auto hold = std::find_if(holds.begin() + 1, holds.end(),
+                           [&](const Hold& it) { return it.first_warp == first; });
   if (hold == holds.end()) {
     if (holds.size() == 1) holds[0].end = ++tick;
     hold = holds.insert(holds.end(), {"consumer", first, warps, ++tick});
@@ -88,7 +92,8 @@ void trace_wgmma_wait(Warp& warp) {
   if (warp.block->id != followed_block) return;
   for (Fill& fill : fills) {
     for (Hold& hold : fill.holds) {
-      const bool is_its = hold.wgmma_at != 0 && warp.number / WARPGROUP_WARPS * WARPGROUP_WARPS == hold.first_warp;
+      const bool is_its =
+          hold.wgmma_at != 0 && warp.number / WARPGROUP_WARPS * WARPGROUP_WARPS == hold.first_warp;
       if (is_its && hold.wgmma_at < warp.wgmmas.done) hold.end = ++tick, hold.wgmma_at = 0;
     }
   }
@@ -97,8 +102,11 @@ void trace_wgmma_wait(Warp& warp) {
 std::string pipeline_as_json() {
   return json::list(fills, [](const Fill& fill) {
     const auto write = [](const Hold& hold) {
-      return json::object({{"role", json::quoted(hold.role)}, {"first_warp", hold.first_warp}, {"warps", hold.warps},
-                           {"start", hold.start}, {"end", hold.end}});
+      return json::object({{"role", json::quoted(hold.role)},
+                           {"first_warp", hold.first_warp},
+                           {"warps", hold.warps},
+                           {"start", hold.start},
+                           {"end", hold.end}});
     };
     return json::object({{"stage", fill.stage}, {"holds", json::list(fill.holds, write)}});
   });

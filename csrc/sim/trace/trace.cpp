@@ -36,7 +36,8 @@ std::vector<int32_t> owners;
 
 Counts& counts_of(Table& table, const Key& key) {
   const auto found = table.find(key);
-  return found != table.end() ? found->second : table.emplace(key, Counts{table.size()}).first->second;
+  return found != table.end() ? found->second
+                              : table.emplace(key, Counts{table.size()}).first->second;
 }
 
 void add(Table& table, const Key& key, const Footprint& footprint) {
@@ -63,7 +64,8 @@ void note_copies_in_flight(Warp& warp) {
   const LaneState* state = warp.state_if_any(first_lane(warp.active));
   if (!state) return;
   size_t groups = state->copies.uncommitted > 0, copies = state->copies.uncommitted;
-  for (const Groups::Group& group : state->copies.committed) groups += group.operations > 0, copies += group.operations;
+  for (const Groups::Group& group : state->copies.committed)
+    groups += group.operations > 0, copies += group.operations;
   totals.groups_in_flight = std::max(totals.groups_in_flight, groups);
   totals.copies_in_flight = std::max(totals.copies_in_flight, copies);
 }
@@ -120,9 +122,11 @@ void trace_request(Warp& warp, const Request& request) {
     left &= ~footprint.lanes;
     if (region.space == Space::constant) continue;
 
-    const Key key{warp.site(), request.op, request.bytes, request.instruction, region.name, region.block != nullptr};
+    const Key key{warp.site(),         request.op,  request.bytes,
+                  request.instruction, region.name, region.block != nullptr};
     add(accesses, key, footprint);
-    if (key.is_shared && key.op == Op::load) add_merged(*warp.instruction, key, footprint), note_copies_in_flight(warp);
+    if (key.is_shared && key.op == Op::load)
+      add_merged(*warp.instruction, key, footprint), note_copies_in_flight(warp);
     if (key.is_shared && key.instruction == "cp.async") trace_copy_target(warp, first);
   }
 }

@@ -8,7 +8,7 @@ namespace sim {
 
 inline bool tracing = false;
 
-inline struct {
+inline struct Totals {
   int64_t barriers, tensor_instructions, wgmma_instructions, tma_copies;
   size_t groups_in_flight, copies_in_flight;
 } totals;

@@ -1,9 +1,10 @@
-"""Record what a real GPU does with patterns.cu and lanes.cu, for the simulator to be held to.
+"""Record what a real GPU does with the probes in this folder, for the simulator to be held to.
 
 python -m tests.sim.recorded.record [FOLDER]
 """
 
 import csv
+import json
 import re
 import subprocess
 import sys
@@ -17,6 +18,9 @@ import ladder
 from ladder._build.source import DTYPES
 from ladder._build.toolchain import find_nvcc, find_tool
 from ladder._files import INCLUDE
+from tests.sim.recorded import probe, products
+from tests.sim.recorded.boxes import BOXES
+from tests.sim.recorded.forms import FORMS
 
 HERE = Path(__file__).parent
 
@@ -35,6 +39,12 @@ METRICS = {
     "load wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_ld.sum",
     "store wavefronts": "l1tex__data_pipe_lsu_wavefronts_mem_shared_op_st.sum",
 }
+LOAD_METRICS = (
+    "smsp__inst_executed_op_shared_ld_pred_on_any.sum",  # not the idle ones before a cp.async
+    "smsp__inst_executed_op_ldsm.sum",
+    METRICS["load wavefronts"],
+)
+RESULTS = BOXES | FORMS | products.PRODUCTS
 
 
 def lane_registers(a):
@@ -62,33 +72,58 @@ def record_lanes(folder):
     )
 
 
-def profile_patterns():
-    """Nsight Compute's output, as CSV."""
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "launch_patterns")
+def record_results(folder):
+    digests = {name: probe.digest(case.run(name, "cuda")) for name, case in RESULTS.items()}
+    recording = {"card": torch.cuda.get_device_name(), "digests": digests}
+    (folder / "results.json").write_text(json.dumps(recording, indent=0) + "\n")
+
+
+def profile(metrics, *command):
+    """Nsight Compute's counts, for each launch."""
+    options = ["--csv", "--page", "raw", "--clock-control", "none", "--cache-control", "none"]
+    output = subprocess.check_output(
+        [find_tool("ncu"), *options, "--metrics", ",".join(metrics), *command], text=True
+    )
+    _units, *rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
+    return [
+        (row["Kernel Name"], [int(float(row[m].replace(",", ""))) for m in metrics]) for row in rows
+    ]
+
+
+def write_counts(path, headings, rows):
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow([f"Nsight Compute on {torch.cuda.get_device_name()}", *headings])
+        writer.writerows(rows)
+
+
+def read_counts(name):
+    with (HERE / name).open() as file:
+        headings, *rows = csv.reader(file)
+    return {key: dict(zip(headings[1:], map(int, row), strict=True)) for key, *row in rows}
+
+
+def record_shared_loads(folder):
+    launches = profile(LOAD_METRICS, sys.executable, "-m", products.__name__)
+    counts = (counts for kernel, counts in launches if "add_slices" not in kernel)
+    rows = [
+        [n, lds + ldsm, waves]
+        for n, (lds, ldsm, waves) in zip(products.PROFILED, counts, strict=True)
+    ]
+    write_counts(folder / "shared_loads.csv", ["requests", "wavefronts"], rows)
+
+
+def record_patterns(folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        program = Path(scratch, "launch_patterns")
         flags = ["-std=c++17", "-O3", "-arch=native", "-I", INCLUDE, "-o", program]
         subprocess.check_call([find_nvcc().path, *flags, HERE / "launch_patterns.cu"])
-        options = "--csv --page raw --clock-control none --cache-control none"
-        options += " --replay-mode application --app-replay-buffer memory"
-        metrics = ["--metrics", ",".join(METRICS.values())]
-        return subprocess.check_output(
-            [find_tool("ncu"), *options.split(), *metrics, program], text=True
-        )
-
-
-def record_patterns(folder, output, card):
-    _units, *rows = csv.DictReader(line for line in output.splitlines() if line.startswith('"'))
-    counts = {
-        probe: [int(float(row[metric].replace(",", ""))) for metric in METRICS.values()]
-        for probe, row in zip(PROBES, rows, strict=True)
-    }
-    with (folder / "patterns.csv").open("w", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([f"Nsight Compute on {card}", *METRICS])
-        writer.writerows([probe, *numbers] for probe, numbers in counts.items())
+        replay = ["--replay-mode", "application", "--app-replay-buffer", "memory"]
+        launches = profile(METRICS.values(), *replay, program)
+    rows = [[name, *counts] for name, (_, counts) in zip(PROBES, launches, strict=True)]
+    write_counts(folder / "patterns.csv", METRICS, rows)
 
 
 if __name__ == "__main__":
-    destination = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE
-    record_lanes(destination)
-    record_patterns(destination, profile_patterns(), torch.cuda.get_device_name())
+    for record in (record_lanes, record_results, record_shared_loads, record_patterns):
+        record(Path(sys.argv[1]) if len(sys.argv) > 1 else HERE)
