@@ -49,8 +49,6 @@ def assert_same(actual, expected):
 def subjects(*devices, rungs=CUDA_RUNGS):
     for device, rung in itertools.product(devices, rungs):
         needs = rung._kernel.arch
-        if device == "cpu" and needs.exclusive:
-            continue  # tests/sim shows that these are refused
         for dtype in rung.dtypes:
             least = "sm_80" if dtype == torch.bfloat16 else "sm_75"
             marks = [pytest.mark.gpu(str(needs), least)] if device == "cuda" else []

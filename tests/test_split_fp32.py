@@ -9,11 +9,14 @@ import ladder
 from ladder._measure.accuracy import accuracy
 from ladder._measure.inputs import draw
 from ladder._measure.reference import Reference
+from ladder._run.card import current_card
 
-pytestmark = pytest.mark.gpu("sm_90a")
+on_hopper = pytest.mark.gpu("sm_90a")
 
-GPU = torch.device("cuda")
-RAGGED = (300, 264, 200)  # several tiles each way, and none of the last ones whole
+# Where no GPU can run the rung, the simulator does, with the same bits.
+DEVICE = torch.device("cuda" if (gpu := current_card()) and gpu.arch.number == 90 else "cpu")
+# Several tiles each way, and none of the last ones whole.
+RAGGED = (300, 264, 200) if DEVICE.type == "cuda" else (140, 136, 200)
 KINDS = ["normal", "uniform", "cancelling"]
 
 
@@ -23,12 +26,12 @@ def split():
 
 
 def operands(*, inputs="normal", shape=RAGGED):
-    return draw(inputs, shape, torch.float32, GPU)
+    return draw(inputs, shape, torch.float32, DEVICE)
 
 
 def powers_of_two(shape, reach):
-    generator = torch.Generator(GPU).manual_seed(1)
-    return 2.0 ** torch.randint(-reach, reach + 1, shape, generator=generator, device=GPU)
+    generator = torch.Generator(DEVICE).manual_seed(1)
+    return 2.0 ** torch.randint(-reach, reach + 1, shape, generator=generator, device=DEVICE)
 
 
 def hide_behind_a_giant(a, b):
@@ -42,17 +45,19 @@ def assert_fp32(c, reference):
     assert not wrong.any(), f"{int(wrong.sum())} are wrong, first {wrong.nonzero()[0].tolist()}"
 
 
+@on_hopper
 @pytest.mark.parametrize("inputs", KINDS)
 @pytest.mark.parametrize("shape", [(4096, 4096, 4096), (16384, 768, 2048)], ids=str)
 def test_its_error_is_no_larger_than_that_of_cublas(split, shape, inputs):
-    found = accuracy(split, shape=shape, inputs=inputs, device=GPU)
+    found = accuracy(split, shape=shape, inputs=inputs, device=DEVICE)
     assert found.error <= found.baseline_error
 
 
 @pytest.mark.parametrize("inputs", KINDS)
 @pytest.mark.parametrize(
     "shape",
-    [(1, 1, 2), (257, 129, 1), (3, 3, 431), (512, 512, 64), (16, 2051, 4099), (64, 64, 131072)],
+    [(1, 1, 2), (257, 129, 1), (3, 3, 431), (512, 512, 64)]
+    + [pytest.param(shape, marks=on_hopper) for shape in [(16, 2051, 4099), (64, 64, 131072)]],
     ids=str,
 )
 def test_other_shapes_stay_in_the_class_of_fp32(split, shape, inputs):
@@ -146,11 +151,12 @@ def test_lines_of_zeros_give_exact_zeros(split):
 def test_the_fallback_applies_alpha_and_beta_once(split):
     a, b = operands()
     hide_behind_a_giant(a, b)
-    old = torch.arange(a.shape[0] * b.shape[1], device=GPU).view(a.shape[0], -1) % 7 - 3.0
+    old = torch.arange(a.shape[0] * b.shape[1], device=DEVICE).view(a.shape[0], -1) % 7 - 3.0
     c = split(a, b, out=old.clone(), alpha=-0.5, beta=3)
     assert_fp32(c, Reference.of(a, b).scaled(-0.5, 3, old))
 
 
+@on_hopper
 def test_a_replayed_graph_falls_back_when_its_new_operands_need_it(split):
     a, b = operands()
     plain_a, plain_b = a.clone(), b.clone()
@@ -171,6 +177,7 @@ def test_a_replayed_graph_falls_back_when_its_new_operands_need_it(split):
     assert torch.equal(out, first)  # no scale or count is left over from the replay before
 
 
+@on_hopper
 def test_its_workspace_is_about_the_size_of_its_operands(split):
     a, b = operands(shape=(8192, 4096, 1024))  # C is much larger than both
     out = split(a, b)

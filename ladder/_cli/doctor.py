@@ -84,7 +84,7 @@ _NEEDS = (
     Need("Python", "everything", platform.python_version, essential=True),
     Need("torch", "everything", _package("torch"), essential=True),
     Need("C++ compiler", "building, simulator", toolchain.find_host_compiler, essential=True),
-    Need("nvcc", "building", _nvcc, essential=True),
+    Need("nvcc", "building, simulator", _nvcc, essential=True),
     Need("cache", "building, tune", _cache, essential=True),
     Need("GPU", "bench, tune, profile", _gpu),
     Need("nvdisasm", "sass", toolchain.find_disassembler),

@@ -14,7 +14,7 @@ _BAR = 0.8  # of a row's height
 _NOTE = (
     "One block's first fills, each numbered, in the order in which the simulator ran them. A "
     "producer holds a stage from its first copy until it is first read, and a consumer until its "
-    "last read is complete. This is an order, not a time: a GPU may take any that the barriers allow."
+    "last read is complete. It is an order, not a time: a GPU may take any that the barriers allow."
 )
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ladder._build.source import ENTRY
 from ladder._files import INCLUDE
 
 _SITE = re.compile(r"@(\d+)@")
@@ -34,10 +35,12 @@ def _host_lines(library: Path, addresses: Sequence[int]) -> list[Line]:
     tool = shutil.which("addr2line") or shutil.which("llvm-addr2line")
     if tool is None or not addresses:
         return []
-    command = [tool, "--inlines", "-e", str(library), *map(hex, addresses)]
-    output = subprocess.run(command, capture_output=True, text=True).stdout
-    places = re.findall(r"^(/.+):([1-9]\d*)", output, re.M)
-    return [Line(Path(path), int(number)) for path, number in places]
+    command = [tool, "--functions", "--inlines", "-e", str(library), *map(hex, addresses)]
+    rows = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    # A launch passes through nvcc's stubs, and then a function that claims the kernel's own lines.
+    stubs = [at for at, row in enumerate(rows) if "device_stub" in row]
+    places = (re.match(r"(/.+):([1-9]\d*)", row) for row in rows[stubs[-1] + 4 if stubs else 0 :])
+    return [Line(Path(place[1]), int(place[2])) for place in places if place]
 
 
 class Sites:
@@ -46,21 +49,16 @@ class Sites:
     def __init__(self, entries: list[dict[str, Any]], library: Path, source: Path) -> None:
         self._source = source
         self._chains: dict[int, list[Line]] = {}
-        self._on_host = {entry["number"] for entry in entries if entry["host"]}
         for entry in entries:
-            inlined = [Line(Path(path), number) for path, number in entry["lines"]]
+            inlined = [Line(Path(path), number) for path, number in entry["lines"] if number]
             self._chains[entry["number"]] = inlined or _host_lines(library, entry["host"])
 
     def line(self, marker: str) -> Line | None:
         """The innermost line in the rung's file, or else in the header that holds the kernel."""
-        number = int(marker.strip("@"))
-        chain = self._chains.get(number, [])
-        if number in self._on_host:  # nvcc's stub for a kernel claims the kernel's own first line
-            chain = [line for line in chain if not re.search(r"__global__|^\)? *\{$", line.code)]
-            stubs = [i for i, line in enumerate(chain) if ".cudafe1." in line.path.name]
-            chain = chain[stubs[-1] + 1 :] if stubs else chain
+        chain = self._chains.get(int(marker.strip("@")), [])
         own = [line for line in chain if line.path == self._source]
-        return next(iter(own or [line for line in chain if line.path == chain[-1].path]), None)
+        outer = [line for line in chain if line.path.name != ENTRY.name]
+        return next(iter(own or [line for line in outer if line.path == outer[-1].path]), None)
 
     def _helper(self, marker: str) -> Line | None:
         """The line inside a helper of the course's or the learner's, if there is more to see."""

@@ -61,7 +61,7 @@ class Trace:
     copies_in_flight: int
     wgmma_instructions: int = 0  # counted once for each warpgroup
     tma_copies: int = 0
-    # The threads' shared loads after ptxas has merged neighbouring words, as a profiler counts them.
+    # The threads' shared loads once ptxas has merged neighbouring words, as a profiler sees them.
     merged_shared_loads: Traffic = Traffic.of(())
     pipeline: tuple[Hold, ...] = ()  # the first fills of the first block that has stages
 

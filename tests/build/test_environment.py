@@ -43,7 +43,7 @@ def test_a_new_venv_borrows_the_active_torch(checkout):
     [
         (set(), []),
         ({"book", "lab"}, [".[book]"]),
-        ({"base", "book", "test", "lab", "nvcc", "lint"}, [".", ".[book,lab,nvcc,test]"]),
+        ({"base", "book", "test", "lab", "lint"}, [".", ".[book,lab,test]"]),
     ],
 )
 def test_pip_installs_torch_and_then_what_else_the_venv_lacks(monkeypatch, lacking, installed):

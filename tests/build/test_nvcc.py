@@ -13,8 +13,6 @@ from ladder._build.arch import HOPPER, Arch
 from ladder._build.toolchain import find_nvcc
 from ladder._files import INCLUDE
 
-pytestmark = pytest.mark.usefixtures("empty_cache")
-
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 STORE = "store(p, row, col, sum);"
 
@@ -24,16 +22,16 @@ def build(path, arch=HOPPER):
 
 
 @pytest.fixture
-def without_compiling(monkeypatch):
+def without_compiling(monkeypatch, empty_cache):
     """Stands in for nvcc's run. The list holds the flags of each build."""
     runs = []
 
-    def run(compiler, flags, variant, folder):
-        runs.append(flags)
-        (folder / "rung.so").touch()
+    def run(compiler, flags, path, folder):
+        if "-c" in flags:
+            runs.append(flags)
         return ""
 
-    monkeypatch.setattr(nvcc, "_run_nvcc", run)
+    monkeypatch.setattr(nvcc, "run", run)
     return runs
 
 
@@ -48,7 +46,7 @@ def test_it_builds_in_awkward_folders_and_writes_only_to_the_cache(
 
     built = build(path)
     assert ctypes.CDLL(str(built.library)).ladder_gemm  # it loads with no driver
-    assert set(built.folder.iterdir()) == {built.library, built.cubin, built.log}
+    assert set(built.folder.iterdir()) == {built.object, built.ptx, built.cubin, built.log}
     assert built.folder.is_relative_to(tmp_path / "My Cache")
     assert set(path.parent.rglob("*")) == before
 
@@ -105,7 +103,7 @@ def test_a_card_newer_than_nvcc_gets_ptx(kernel_file, without_compiling, monkeyp
 def test_a_file_saved_during_its_build_is_not_cached_as_the_old_one(
     kernel_file, empty_cache, monkeypatch
 ):
-    monkeypatch.setattr(nvcc, "_run_nvcc", lambda *_: kernel_file((STORE, "")))
+    monkeypatch.setattr(nvcc, "run", lambda *_: kernel_file((STORE, "")))
     with pytest.raises(ladder.BuildError, match="changed while it was compiling"):
         build(kernel_file())
     assert list((empty_cache / "builds").iterdir()) == []

@@ -70,14 +70,15 @@ def test_an_nvcc_newer_than_the_driver_is_passed_over(install, monkeypatch):
     install("bin", "13.0.88")
     with pytest.raises(ladder.Unsupported, match=r"CUDA 13\.0\.88.*install NVIDIA's CUDA 12"):
         toolchain.find_nvcc()
+    assert toolchain.find_any_nvcc().version == "13.0.88"  # which is enough for the simulator
     systems = install("cuda/bin", "12.5.82")
-    assert toolchain.find_nvcc().path == systems
+    assert toolchain.find_nvcc().path == toolchain.find_any_nvcc().path == systems
 
 
 @pytest.mark.parametrize(
     ("find", "advice"),
     [
-        (toolchain.find_nvcc, "pip install 'cuda-toolkit"),
+        (toolchain.find_nvcc, "pip install nvidia-cuda-nvcc"),
         (toolchain.find_host_compiler, "apt install g"),
     ],
 )
@@ -106,7 +107,7 @@ def test_a_wrong_cxx_is_not_silently_replaced(monkeypatch):
 def test_a_missing_nvcc_is_one_message_for_all_rungs(cli, install):
     result = cli("build", "1-8")
     assert (result.status, result.out) == (3, "")
-    assert result.err.count("\n") == 1 and "pip install 'cuda-toolkit" in result.err
+    assert result.err.count("\n") == 1 and "pip install nvidia-cuda-nvcc" in result.err
 
 
 def test_import_needs_no_tools_and_stays_light():

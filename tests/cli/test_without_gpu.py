@@ -84,4 +84,4 @@ def test_doctor_fails_only_for_what_building_needs(cli, monkeypatch):
     monkeypatch.setattr(toolchain, "find_nvcc", missing)
     result = cli("doctor")
     assert result.status == 3
-    assert "nvcc missing building install it like this" in samples.rows(result.out)
+    assert "nvcc missing building, simulator install it like this" in samples.rows(result.out)

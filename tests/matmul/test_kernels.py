@@ -14,6 +14,8 @@ from ladder._matmul.tiles import FMA, MMA, SPLIT, WGMMA
 from ladder._run.card import current_card
 from tests.matmul.helpers import assert_exact, integers
 
+DEVICES = ("cpu", "cuda")
+
 
 def case(tile, dtype, device, arch="sm_80"):
     name = "-".join(map(str, (tile.file, tile.rows, tile.cols, *tile.cluster, dtype, device)))
@@ -29,7 +31,7 @@ def launch(tile, a, b, splits, arch=None):
         GpuLaunch(variant, products, splits, a.device)(a, b, c)
     else:
         variant = variant_for(products, tile, a.dtype, arch or SIMULATED_CARD.arch)
-        SimulatedLaunch(variant, products, splits)(a, b, c)
+        SimulatedLaunch(variant, products, splits, sm_count=2)(a, b, c)  # so blocks take several
     return c
 
 
@@ -37,11 +39,11 @@ def launch(tile, a, b, splits, arch=None):
 @pytest.mark.parametrize(
     "tile, dtype, device",
     [
-        *(case(tile, torch.float32, device) for tile in FMA for device in ("cpu", "cuda")),
-        *(case(tile, torch.float16, device) for tile in MMA for device in ("cpu", "cuda")),
-        *(case(MMA[0], torch.float32, device) for device in ("cpu", "cuda")),
-        *(case(tile, torch.bfloat16, "cuda", "sm_90a") for tile in WGMMA),
-        case(SPLIT, torch.float32, "cuda", "sm_90a"),
+        *(case(tile, torch.float32, device) for tile in FMA for device in DEVICES),
+        *(case(tile, torch.float16, device) for tile in MMA for device in DEVICES),
+        *(case(MMA[0], torch.float32, device) for device in DEVICES),
+        *(case(tile, torch.bfloat16, device, "sm_90a") for tile in WGMMA for device in DEVICES),
+        *(case(SPLIT, torch.float32, device, "sm_90a") for device in DEVICES),
     ],
 )
 def test_a_tile(tile, dtype, device, transposed):
@@ -72,6 +74,7 @@ def test_turing_copies_without_cp_async(tile, dtype):
     [
         ("fma", "cpu"),
         ("mma", "cpu"),
+        ("wgmma", "cpu"),
         pytest.param("wgmma", "cuda", marks=pytest.mark.gpu("sm_90a")),
     ],
 )

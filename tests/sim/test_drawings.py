@@ -37,11 +37,19 @@ def test_owners_count_a_threads_outputs():
     assert "32 outputs per thread" in words(rung.trace(64, 64, 1).draw_owners())[0]
 
 
-def test_a_notebook_gets_the_table_and_each_drawing_that_applies(snippet):
+def test_a_notebook_gets_the_table_and_each_drawing_that_applies():
     html = ladder.rung(3).trace(8, 8, 8)._repr_html_()
     assert "row &lt; p.m" in html
     assert html.count("<img") == 3
-    assert snippet("").trace(8, 8, 8)._repr_html_().count("<img") == 1
+    assert "Who holds which stage" in ladder.rung(15).trace(8, 8, 128)._repr_html_()
+
+
+def test_the_pipeline_has_a_band_for_each_producer_and_consumer():
+    figure = ladder.rung(15).trace(8, 8, 320).draw_pipeline(ladder.rung(13).trace(8, 8, 320))
+    assert [text for text in words(figure) if "warp" in text and "\n" in text] == [
+        *("producer\nwarp 8", "consumer\nwarps 0–3", "consumer\nwarps 4–7"),
+        *("producer\nwarp 0", "consumer\nwarp 0"),
+    ]
 
 
 def test_asking_for_what_is_not_there_lists_what_is():
@@ -50,5 +58,7 @@ def test_asking_for_what_is_not_there_lists_what_is():
         trace.draw_lanes(line=1)
     with pytest.raises(ValueError, match="no access to shared memory"):
         trace.draw_banks()
+    with pytest.raises(ValueError, match="naive has no stages"):
+        trace.draw_pipeline()
     with pytest.raises(TypeError, match="only traces"):
         trace.draw_owners(ladder.rung(2))

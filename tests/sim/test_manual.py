@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import ladder
+from tests.sim.snippets import edited
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -25,7 +26,7 @@ def test_the_whole_file_is_a_rung(tmp_path):
     assert ladder.check(rung, dtype=torch.half, device="cpu").passed
 
 
-def test_the_fault_and_the_trace_are_what_the_simulator_prints(edited):
+def test_the_fault_and_the_trace_are_what_the_simulator_prints():
     fault, trace = map(without_line_numbers, listings("simulator.md", "text"))
     with pytest.raises(ladder.KernelFault) as caught:
         edited(3, ("__syncthreads();  // nobody overwrites", "//")).trace(32, 32, 64)

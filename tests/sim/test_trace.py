@@ -7,6 +7,9 @@ import pytest
 import torch
 
 import ladder
+from tests.sim.snippets import Snippets
+
+FILE = Snippets()
 
 
 def test_coalescing_is_the_difference_between_rungs_1_and_2():
@@ -58,16 +61,20 @@ def test_tensor_instructions_cover_the_product(number, dtype, depth):
     assert trace.tensor_instructions * 16 * 8 * depth == 256 * 256 * 64
 
 
-def test_lanes_part_at_a_branch_and_meet_again(snippet):
-    trace = snippet(
-        "float sum = 0;\n"
-        "auto read = [&](int i) { return p.b[i]; };\n"
-        "for (int i = 0; i < 4; ++i) {\n"
-        "  if (t % 4 == i) sum += p.a[t];\n"
-        "  for (int j = 0; j < t % 3; ++j) sum += read(t);\n"
-        "  p.c[t] = sum;\n"
-        "}"
-    ).trace(1, 32, 32)
+PARTING = FILE.add(
+    "float sum = 0;\n"
+    "auto read = [&](int i) { return p.b[i]; };\n"
+    "for (int i = 0; i < 4; ++i) {\n"
+    "  if (t % 4 == i) sum += p.a[t];\n"
+    "#pragma unroll 1\n"
+    "  for (int j = 0; j < t % 3; ++j) sum += read(t + j * p.ldb);\n"
+    "  p.c[t] = sum;\n"
+    "}"
+)
+
+
+def test_lanes_part_at_a_branch_and_meet_again():
+    trace = PARTING.trace(32, 32)
     a, b, c = (trace.select(array=name) for name in "ABC")
     assert (a.requests, a.lanes) == (4, 32)
     assert (b.requests, b.lanes) == (4 * 2, 4 * sum(t % 3 for t in range(32)))
@@ -75,16 +82,64 @@ def test_lanes_part_at_a_branch_and_meet_again(snippet):
     assert a.accesses[0].addresses[:5] == (0, None, None, None, 16)
 
 
-@pytest.mark.parametrize("pending", [0, 1, 2])
-def test_copies_count_as_in_flight_only_while_the_thread_computes(snippet, pending):
-    trace = snippet(
+COPYING = [
+    FILE.add(
         "__shared__ float s[6][32];\n"
         "for (int i = 0; i < 6; ++i) {\n"
         "  cp_async<4>(&s[i][t], p.a); if (i % 2) cp_async_commit(); }\n"
         f"cp_async_wait<{pending}>();\n"
         "p.c[t] = s[0][t];"
-    ).trace(1, 32, 1)
+    )
+    for pending in range(3)
+]
+
+
+@pytest.mark.parametrize("pending", range(3))
+def test_copies_count_as_in_flight_only_while_the_thread_computes(pending):
+    trace = COPYING[pending].trace(32, 1)
     assert (trace.groups_in_flight, trace.copies_in_flight) == (pending, 2 * pending)
+
+
+REPEATS = FILE.add("p.c[t] = p.b[t] * p.b[t] + p.b[t];")
+
+
+def test_a_load_that_the_compiler_has_removed_is_not_counted():
+    assert REPEATS.trace(32, 1).global_loads.requests == 1
+
+
+def test_ptxas_merges_a_row_of_the_tile_and_not_a_column():
+    trace = ladder.rung(3).trace(32, 32, 32)
+    merged = {
+        each.array: (each.width, each.requests) for each in trace.merged_shared_loads.accesses
+    }
+    assert merged == {"a_tile": (16, 32 * 8), "b_tile": (4, 32 * 32)}
+
+
+def test_tma_and_wgmma_are_counted_by_the_tile():
+    alone, paired = (ladder.rung(number).trace(256, 256, 128) for number in (16, 17))
+    for trace in (alone, paired):
+        assert trace.wgmma_instructions * 64 * 256 * 16 == 256 * 256 * 128
+        assert trace.select(array="A").bytes == 256 * 128 * 2
+        assert trace.select(array="C").bytes == 256 * 256 * 2
+        assert trace.shared_stores.bytes == 2 * (128 + 256) * 128 * 2 + 256 * 256 * 2
+    assert alone.select(array="B").bytes == 2 * paired.select(array="B").bytes == 2 * 128 * 256 * 2
+    assert alone.tma_copies - paired.tma_copies == 2 * 4  # each of B's boxes is fetched once
+    assert "tma from A" in str(paired) and "32 wgmmas" in str(paired)
+
+
+def test_a_stage_is_held_by_its_producer_and_then_by_each_consumer():
+    holds = ladder.rung(15).trace(128, 256, 6 * 64).pipeline
+    fills = [[hold for hold in holds if hold.fill == fill] for fill in range(6)]
+    for fill, (producer, *consumers) in enumerate(fills):
+        assert (producer.role, producer.warps, producer.stage) == (
+            "producer",
+            range(8, 9),
+            fill % 4,
+        )
+        assert {each.warps for each in consumers} == {range(4), range(4, 8)}
+        assert all(producer.end <= each.start < each.end for each in consumers)
+    assert fills[3][0].start < fills[1][1].start  # the producer runs ahead,
+    assert fills[4][0].start > max(hold.end for hold in fills[0])  # but only to a free stage
 
 
 def test_the_table_has_a_row_for_each_access():

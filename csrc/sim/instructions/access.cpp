@@ -6,20 +6,34 @@
 namespace sim {
 namespace {
 
-COLD void suspect_unwritten(Place place) {
-  suspect(describe("read of uninitialised shared memory",
-                   text("It reads ", place.region->place_text(place.at), ", which nothing in this ",
-                        "block has written before, so it holds garbage. Fill the whole tile, with ",
-                        "zeros past the matrix's edge.")));
+// For each line that has read shared memory which nothing wrote, the first time that it did.
+std::map<Site, std::string> unwritten_reads;
+
+COLD void note_unwritten(Place place) {
+  if (unwritten_reads.count(running->site())) return;
+  unwritten_reads[running->site()] =
+      describe("read of uninitialised shared memory",
+               text("It reads ", place.region->place_text(place.at), ", which nothing in this ",
+                    "block has written before, so it holds garbage. Fill the whole tile, with ",
+                    "zeros past the matrix's edge."));
+  warn("unwritten", text("The load at ", running->site(), " reads shared memory that nothing has ",
+                         "written. The value is not used here."));
 }
 
 COLD void suspect_output(Place place, Origin origin) {
-  suspect(describe("undefined value written to C",
-                   text("It writes a meaningless value to ", place.region->place_text(place.at),
-                        ". ", origin.explanation())));
+  suspect_undefined(
+      origin, describe("undefined value written to C",
+                       text("It writes a meaningless value to ", place.region->place_text(place.at),
+                            ". ", origin.explanation())));
 }
 
 }  // namespace
+
+void suspect_undefined(Origin origin, const std::string& message) {
+  const auto read = unwritten_reads.find(origin.site());
+  suspect(origin.kind() == Origin::shared && read != unwritten_reads.end() ? read->second
+                                                                           : message);
+}
 
 // A cluster counts as the whole GPU.
 std::optional<Reach> take_scope(Decoder& d) {
@@ -51,15 +65,16 @@ Origin check_read(const Accessor& reader, Place place, size_t bytes) {
   const Origin origin = region.history->read(region, reader, place.at, bytes);
   if (tracing && region.block) trace_stage_read(reader, region.history->last_write(place.at));
   const bool is_unwritten = origin.kind() == Origin::shared && origin.site() == Site::none;
-  if (is_unwritten && !reader.is_async_proxy() && !has_suspicion()) suspect_unwritten(place);
+  if (is_unwritten && !reader.is_async_proxy()) note_unwritten(place);
   return origin.read_at(reader.touch.site);
 }
 
 void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes,
                  Origin origin) {
   Region& region = *place.region;
-  // Two threads that compute the same output, as at a clamped edge, may both store it.
-  const bool changes_nothing = !region.block && std::memcmp(place.bytes(), from, bytes) == 0;
+  // Two threads that compute the same value, as at a clamped edge, may both store it.
+  const bool changes_nothing = (!region.block || writer.touch.agent == Agent::thread) &&
+                               std::memcmp(place.bytes(), from, bytes) == 0;
   region.history->write(region, writer, place.at, bytes, origin, changes_nothing);
   std::memcpy(place.bytes(), from, bytes);
   if (region.is_output && origin && !has_suspicion()) suspect_output(place, origin);
@@ -68,18 +83,14 @@ void write_bytes(const Accessor& writer, Place place, const void* from, size_t b
 
 void release_through(Warp& warp, Place place, Semantics semantics, bool starts_afresh) {
   if (starts_afresh) place.region->released.erase(place.at);
-  const LaneState* state = warp.state_if_any(warp.lane);
-  if (!semantics.releases && !(state && state->fenced[0])) return;
+  const Clock& own = *warp.clocks[warp.lane];
+  if (!semantics.releases && own.fenced[0].is_empty()) return;
 
   Released& released = place.region->released[place.at];
   if (std::exchange(released.block, warp.block->id) != warp.block->id) released.to_block = {};
   for (int level = 0; level <= (semantics.scope == Reach::gpu); ++level) {
     Clock& clock = level == 0 ? released.to_block : released.to_gpu;
-    if (semantics.releases) {
-      warp.publish(only(warp.lane), clock);
-    } else if (state->fenced[level]) {
-      clock.join(*state->fenced[level]);
-    }
+    semantics.releases ? warp.publish(only(warp.lane), clock) : clock.join_fenced(own, level);
   }
 }
 
@@ -94,8 +105,8 @@ void acquire_through(Warp& warp, Place place, Semantics semantics) {
     if (semantics.acquires) {
       gained->join(clock);
     } else {
-      warp.state(warp.lane).unfenced[level].join(clock);
-      gained->observed.join(clock.seen);
+      gained->observed[level] = clock.seen;
+      for (int i = 0; i < 2; ++i) gained->proxied[i].join(clock.proxied[i]);
     }
   }
   warp.acquire(only(warp.lane), gained);

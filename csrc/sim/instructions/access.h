@@ -37,8 +37,11 @@ class Locator {
   Region* last_ = nullptr;
 };
 
-// Checks a read against the history. What nothing has written in shared memory is a fault at once.
+// Checks a read against the history.
 Origin check_read(const Accessor& reader, Place place, size_t bytes);
+
+// An undefined value is used. If it is from shared memory, the read is the fault to report.
+void suspect_undefined(Origin origin, const std::string& message);
 
 // Checks a write, and makes it.
 void write_bytes(const Accessor& writer, Place place, const void* from, size_t bytes,

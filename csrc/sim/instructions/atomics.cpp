@@ -70,6 +70,8 @@ const Define ATOMIC({"atom", "red"}, [](Decoder& d) -> Step {
         const bool replaces = reduction == Reduction::exchange;
         const Origin was = replaces ? place.region->history->origin(place.at).read_at(warp.site())
                                     : check_read(accessor, place, size);
+        if (!replaces && was.kind() == Origin::shared)
+          suspect_undefined(was, describe("undefined value", was.explanation()));
         uint64_t old = 0;
         std::memcpy(&old, place.bytes(), size);
         const uint64_t made =
@@ -102,10 +104,11 @@ void for_each_known_mbarrier(Warp& warp, Visit visit) {
 const Define FENCE({"fence", "membar"}, [](Decoder& d) -> Step {
   if (d.take("proxy")) {
     const bool is_async = d.take("async");
+    const Space space = d.space();
     d.ignore({""});  // the other proxies are the generic one here
     return [=](Warp& warp) {
       if (!is_async) return;
-      warp.fence_async_proxy();
+      warp.fence_async_proxy(space);
       for_each_known_mbarrier(warp, [](Mbarrier& barrier) { barrier.is_visible_to_tma = true; });
     };
   }

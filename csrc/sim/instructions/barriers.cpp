@@ -40,6 +40,7 @@ void release_if_complete(Block& block, NamedBarrier& barrier) {
   }
   if (tracing) ++totals.barriers;
   meeting.is_over = true;
+  barrier.last_arrivals = std::exchange(barrier.arrivals, {});
   barrier.meeting = nullptr;
 }
 
@@ -64,6 +65,13 @@ std::shared_ptr<Meeting> arrive(Warp& warp, uint32_t id, uint32_t expected, bool
           "Only some lanes of its warp reach this __syncthreads(): the warp's ", lanes_text(lanes),
           " wait at another, at ", at->site, ". ", SAME_BARRIER);
   }
+  if (const Touch* earlier = warp.first_unseen(barrier.last_arrivals)) {
+    race("barrier reused too soon", "It arrives at barrier ", id,
+         " with nothing to show that warp ", earlier->index, " has made its own arrival at ",
+         earlier->site, ", so either may be counted first. Give ",
+         "each group of warps its own barrier, and answer each bar.arrive before the next.");
+  }
+  barrier.arrivals.push_back(Accessor(warp, warp.lane, Agent::signal).touch);
   lanes |= warp.active, at = warp.instruction;
   warp.publish(warp.active, *barrier.meeting->clock);
   for (int lane : each(warp.state_if_any(0) ? warp.active : 0))

@@ -12,7 +12,7 @@ struct Transfer {
   Type type;
   Regs regs;
   Semantics semantics;
-  bool bypasses_l1;
+  bool bypasses_l1, is_read_only;
 
   int bytes() const { return type.bytes() * regs.size(); }
 };
@@ -20,14 +20,15 @@ struct Transfer {
 Transfer decode_transfer(Decoder& d, bool is_load) {
   Transfer transfer;
   transfer.semantics = take_semantics(d);
-  const bool is_volatile = d.take("volatile");
-  // A volatile load counts as a flag's only if its value is tested. Data that is merely declared
+  const bool is_volatile = d.take("volatile"), skips_l1 = d.pick({"cg", "cv"}) >= 0;
+  // Such a load counts as a flag's only if its value is tested. Data that is merely declared
   // volatile can race like any other.
-  if (is_volatile && (!is_load || d.result_is_tested())) transfer.semantics.scope = Reach::gpu;
-  transfer.bypasses_l1 =
-      is_volatile || d.pick({"cg", "cv"}) >= 0 || transfer.semantics.scope != Reach::weak;
+  if (is_load ? (is_volatile || skips_l1) && d.result_is_tested() : is_volatile)
+    transfer.semantics.scope = Reach::gpu;
+  transfer.bypasses_l1 = is_volatile || skips_l1 || transfer.semantics.scope != Reach::weak;
+  transfer.is_read_only = d.take("nc");
   d.pick({"ca", "cs", "lu", "wb", "wt"});
-  d.ignore({"weak", "nc", "L1::", "L2::"});
+  d.ignore({"weak", "L1::", "L2::"});
   transfer.address = d.address(is_load ? 1 : 0, d.space());
   const size_t width = 1 << (d.pick({"v2", "v4"}) + 1);
   const Type type = d.type();
@@ -35,6 +36,13 @@ Transfer decode_transfer(Decoder& d, bool is_load) {
   transfer.type = {type.is_signed() ? type.kind : Type::untyped, uint8_t(type.bits * type.count)};
   d.expect(transfer.regs.size() == width && type.bytes() > 0 && transfer.bytes() <= 16);
   return transfer;
+}
+
+COLD void warn_of_stale_read(Warp& warp) {
+  warn("read-only",
+       text("The load at ", warp.site(), " goes through the read-only cache, as __ldg and ",
+            "const __restrict__ do, but this launch has written that memory. It may get an old "
+            "value."));
 }
 
 // Most loads need no look at each lane: all are in bounds of one region, with nothing to race with.
@@ -102,6 +110,8 @@ void load_by_lane(Warp& warp, const Transfer& transfer, const Values& addresses)
         reader.lane = lane, reader.touch.index = warp.thread(lane);
         note(0, lane, check_read(reader, place, bytes));
         for (int i = 1; i < width; ++i) note(i, lane, history->origin(place.at + i * sizeof(Word)));
+        if (transfer.is_read_only && history->last_write(place.at).time >= grid.started_at)
+          warn_of_stale_read(warp);
         if (is_atomic) acquire_through(warp, place, transfer.semantics);
       }
     }

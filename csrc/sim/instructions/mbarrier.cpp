@@ -40,15 +40,27 @@ void end_phase_if_complete(Mbarrier& barrier) {
   ++barrier.phase, barrier.pending = barrier.expected;
   barrier.last_announced = std::exchange(barrier.announced, 0), barrier.delivered = 0;
   barrier.last_announced_at = barrier.announced_at;
+  barrier.last_arrivals = std::exchange(barrier.arrivals, {});
 }
 
+// These two faults are mostly those of a stage refilled too soon, which its copy will say better.
 void check_phase_is_known(Warp& warp, const Mbarrier& barrier) {
-  if (has_seen_end(warp, barrier, barrier.ended[0])) return;
-  race("arrival in an unknown phase", "It signals ", name_of(barrier),
-       " with nothing to show that ", "phase ", barrier.phase - 1,
-       " has ended, so this may count in that phase or in the next. ", "mbarrier.init at ",
-       barrier.init.site, " asks for ", barrier.expected, " arrivals in a ",
-       "phase: check that number, and that a stage is waited for before it is signalled again.");
+  if (has_suspicion() || has_seen_end(warp, barrier, barrier.ended[0])) return;
+  if (barrier.last_announced == 0 && !warp.first_unseen(barrier.last_arrivals)) return;
+  suspect(describe(
+      "arrival in an unknown phase",
+      text("It signals ", name_of(barrier), " with nothing to show that phase ", barrier.phase - 1,
+           " has ended, so this may count in that phase or in the next. mbarrier.init at ",
+           barrier.init.site, " asks for ", barrier.expected, " arrivals in a phase: check that ",
+           "number, and that a stage is waited for before it is signalled again.")));
+}
+
+void suspect_too_many_arrivals(const Mbarrier& barrier) {
+  suspect(describe("too many arrivals",
+                   text("It arrives on ", name_of(barrier), ", whose phase ", barrier.phase,
+                        " has had all but ", barrier.pending, " of the ", barrier.expected,
+                        " arrivals that mbarrier.init asked for at ", barrier.init.site, ". ",
+                        barrier.delivered, " of its ", barrier.announced, " bytes have landed.")));
 }
 
 void announce(Mbarrier& barrier, Warp& warp, uint32_t bytes) {
@@ -62,14 +74,9 @@ void announce(Mbarrier& barrier, Warp& warp, uint32_t bytes) {
 
 void arrive(Mbarrier& barrier, Warp& warp, uint32_t arrivals) {
   check_phase_is_known(warp, barrier);
-  if (arrivals > uint32_t(barrier.pending)) {
-    race("too many arrivals", "It arrives on ", name_of(barrier), ", whose phase ", barrier.phase,
-         " has had all but ", barrier.pending, " of the ", barrier.expected, " arrivals that ",
-         "mbarrier.init asked for at ", barrier.init.site, ".",
-         barrier.pending
-             ? ""
-             : text(" ", barrier.delivered, " of its ", barrier.announced, " bytes have landed."));
-  }
+  if (arrivals > uint32_t(barrier.pending)) return suspect_too_many_arrivals(barrier);
+  barrier.arrivals.push_back(Accessor(warp, warp.lane, Agent::signal).touch);
+  barrier.arrivals.back().time = warp.instruction_at;
   barrier.pending -= arrivals;
   end_phase_if_complete(barrier);
 }
@@ -92,6 +99,7 @@ template <class Act>
 Step on_each_barrier(Address address, Act act) {
   return [=](Warp& warp) {
     const Values addresses = addresses_of(warp, address);
+    warp.instruction_at = now;
     for (int lane : each(warp.active))
       warp.lane = lane, act(warp, mbarrier_at(warp, addresses[lane]));
   };
@@ -114,8 +122,12 @@ const Define INIT({"mbarrier.init"}, [](Decoder& d) -> Step {
 
       Mbarrier& barrier = warp.block->mbarriers[addresses[lane] & low_bits(RANK_SHIFT)];
       const uint16_t index = barrier.block ? barrier.index : warp.block->mbarriers.size() - 1;
-      barrier = {text("the mbarrier at ", place.region->place_text(place.at)), warp.block, index,
-                 writer.touch};
+      barrier = {text("the mbarrier at ", place.region->place_text(place.at)),
+                 warp.block,
+                 index,
+                 writer.touch,
+                 place.region->history.get(),
+                 place.at};
       barrier.expected = barrier.pending = expected;
     }
   };
@@ -140,7 +152,9 @@ const Define ARRIVE({"mbarrier.arrive", "mbarrier.arrive_drop"}, [](Decoder& d) 
     if (drops) barrier.expected -= arrivals;
     form.is_relaxed ? warp.publish_relaxed(lane, barrier.gathered)
                     : warp.publish(lane, barrier.gathered);
+    const bool was_sound = !has_suspicion();
     arrive(barrier, warp, arrivals);
+    if (was_sound && !announces) report_suspicion();
     if (!announces) warp.yield();  // a producer can then refill the stage at once
   });
 });
@@ -208,7 +222,7 @@ const Define WAIT({"mbarrier.try_wait", "mbarrier.test_wait"}, [](Decoder& d) ->
         }
         if (barrier.completed) warp.acquire(alike, barrier.completed);
       }
-      warp.active = waits_time_out() ? lanes : ended;
+      warp.active = warp.is_timing_out ? lanes : ended;
       if (warp.active) warp.write_each(to, [&](int lane) { return has(ended, lane); });
       return warp.active;
     };
@@ -232,6 +246,13 @@ Mbarrier& mbarrier_at(Warp& warp, uint64_t address, Agent agent) {
          place.region->place_text(place.at), ". ", ADVICE);
   }
   Mbarrier& barrier = found->second;
+  for (const size_t at : {barrier.at, barrier.at + 7}) {
+    const Touch& write = barrier.history->last_write(at);
+    if (write.time == barrier.init.time && write.site == barrier.init.site) continue;
+    fault("mbarrier overwritten", "It uses ", name_of(barrier),
+          ", whose bytes have been written at ", write.site,
+          ". Check the offsets and sizes of the tiles beside it.");
+  }
   const Touch fence{barrier.init_fenced_at, owner.id, Site::none,
                     uint16_t(barrier.init.index / LANES), Agent::signal};
   if (!warp.has_seen(warp.lane, barrier.init) &&

@@ -62,6 +62,12 @@ void Block::check_nothing_is_in_flight() {
   }
   for (const auto& [visitor, touch] : visits) {
     if (exited.seen.covers(touch)) continue;
+    if (touch.agent == Agent::landing) {
+      race("block leaves with a store in flight", "The copy to a neighbour at ", touch.site,
+           " may still be ",
+           "reading this block's shared memory. End the kernel with a cluster barrier, after the "
+           "neighbour's wait.");
+    }
     race("block leaves before its neighbour is done with it", "Block ", grid.index_of(touch.block),
          touch.agent == Agent::signal ? " signals" : " uses", " this block's shared memory at ",
          touch.site, ", and nothing makes this block stay until then: it may have left. End the ",

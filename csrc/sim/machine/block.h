@@ -20,6 +20,7 @@ struct NamedBarrier {
   std::shared_ptr<Meeting> meeting;
   int expected;  // threads, or 0 for the whole block
   Site site;
+  std::vector<Touch> arrivals, last_arrivals;  // at this meeting, and at the one before
   struct {
     Lanes lanes;  // that are here, while the rest of their warp is not
     const Instruction* at;
@@ -31,6 +32,8 @@ struct Mbarrier {
   Block* block;
   uint16_t index;  // as an agent
   Touch init;
+  const History* history;   // of its own bytes,
+  size_t at;                // which start here
   Time init_fenced_at = 0;  // by fence.mbarrier_init
   bool is_valid = true, is_visible_to_tma = false;
 
@@ -41,6 +44,7 @@ struct Mbarrier {
   int64_t last_announced = 0;  // in the phase before
   Site last_announced_at = Site::none;
   Touch last_copy{};
+  std::vector<Touch> arrivals, last_arrivals;
   Clock gathered;
   SharedClock completed;  // what a wait for the last phase acquires
   Time ended[2] = {};     // the last phase, and the one before
@@ -78,6 +82,9 @@ struct Block {
   std::map<uint64_t, Touch> visits;        // each neighbour's last access to its shared memory
 
   Block(Cluster& cluster, int rank, Index index);
+  void note_visit(const Touch& by) {
+    visits[uint64_t(by.block) << 24 | int(by.agent) << 16 | by.index] = by;
+  }
   void note_exit(Warp& warp, Lanes lanes);
 
  private:

@@ -43,6 +43,13 @@ bool Warp::has_seen(int lane, const Touch& touch) const {
   return clocks[lane]->seen.covers(touch);
 }
 
+const Touch* Warp::first_unseen(const std::vector<Touch>& touches) const {
+  for (const Touch& touch : touches) {
+    if (!has_seen(lane, touch)) return &touch;
+  }
+  return nullptr;
+}
+
 void Warp::publish(Lanes lanes, Clock& into) {
   for_each_clock(lanes, [&](Lanes, const SharedClock& clock) { into.join(*clock); });
   published_at = ++now;
@@ -65,10 +72,7 @@ void Warp::publish(Lanes lanes, Clock& into) {
 // A relaxed arrival says that the warp has come this far, and passes on only what a fence has.
 void Warp::publish_relaxed(Lanes lanes, Clock& into) {
   into.seen.advance(block->id, Agent::signal, number, ++now);
-  for (int lane : each(lanes)) {
-    const LaneState* state = state_if_any(lane);
-    if (state && state->fenced[0]) into.join(*state->fenced[0]);
-  }
+  for_each_clock(lanes, [&](Lanes, const SharedClock& clock) { into.join_fenced(*clock, 0); });
 }
 
 void Warp::acquire(Lanes lanes, const SharedClock& theirs) {
@@ -87,27 +91,27 @@ void Warp::synchronise(Lanes lanes) {
 }
 
 // A fence finishes the acquire that an earlier relaxed read began, and begins a release that a
-// later relaxed write will finish.
+// later relaxed write will finish. A barrier may lie between the two, with another thread doing the
+// rest.
 void Warp::fence(Reach reach) {
   const int levels = reach == Reach::gpu ? 2 : 1;
   for (int lane : each(active)) {
     const auto clock = std::make_shared<Clock>();
-    for (int level = 0; level < levels; ++level) {
-      clock->join(std::exchange(state(lane).unfenced[level], {}));
-    }
     publish(only(lane), *clock);
+    for (int level = 0; level < levels; ++level) clock->seen.join(clock->observed[level]);
+    for (int level = 0; level < levels; ++level) clock->fenced[level] = clock->seen;
     clocks[lane] = clock;
-    for (int level = 0; level < levels; ++level) state(lane).fenced[level] = clock;
   }
 }
 
 // Lanes that fence together are taken to fence each other's writes too. That hides nothing: a write
 // must also have been seen, which is a matter of `seen` alone.
-void Warp::fence_async_proxy() {
+void Warp::fence_async_proxy(Space space) {
   Clock before;
   publish(active, before);
   const auto fenced = std::make_shared<Clock>();
-  fenced->proxied = before.seen;
+  if (space != Space::shared) fenced->proxied[0] = before.seen;
+  if (space != Space::global) fenced->proxied[1] = before.seen;
   acquire(active, fenced);
 }
 

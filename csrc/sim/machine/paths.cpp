@@ -202,11 +202,15 @@ int Warp::run_path(int budget) {
   return steps;
 }
 
-bool Warp::run() {
+bool Warp::run(bool times_out) {
   running = this;
   has_yielded_ = false;
   int budget = SLICE;
-  while (budget > 0 && !has_yielded_ && (wake_paths(), choose_path())) budget -= run_path(budget);
+  for (is_timing_out = times_out; budget > 0 && !has_yielded_; is_timing_out = false) {
+    wake_paths();
+    if (!choose_path()) break;
+    budget -= run_path(budget);
+  }
   running = nullptr;
   return budget < SLICE;
 }

@@ -1,4 +1,5 @@
 // Reading and writing registers, the special ones included.
+#include "instructions/access.h"
 #include "machine/block.h"
 #include "ptx/decoder.h"
 
@@ -18,8 +19,10 @@ const Values& Warp::read_defined(Reg reg, const char* use) {
   const Status& status = frame->status_of(reg);
   if (status.undefined & active) {
     lane = first_lane(status.undefined & active);
-    fault("undefined value", "The value is used for ", use, ". ",
-          status.origin.read_at(site()).explanation());
+    const Origin origin = status.origin.read_at(site());
+    suspect_undefined(origin, describe("undefined value", text("The value is used for ", use, ". ",
+                                                               origin.explanation())));
+    report_suspicion();
   }
   return read(reg);
 }

@@ -12,7 +12,7 @@ constexpr int64_t PATIENCE = 100000;
 constexpr size_t WAITS_SHOWN = 8;
 
 uint64_t progress = 0;
-bool is_timing_out = false, wants_company = false;
+bool wants_company = false;
 
 struct Waiters {
   Stuck why;
@@ -81,11 +81,11 @@ void start(Cluster& cluster, Index place) {
 }
 
 // Gives every warp a turn. Returns how many took it.
-int run_round(std::list<Cluster>& clusters) {
+int run_round(std::list<Cluster>& clusters, bool times_out) {
   int ran = 0;
   for (Cluster& cluster : clusters) {
     for (Block& block : cluster.blocks) {
-      for (Warp& warp : block.warps) ran += warp.live && warp.run();
+      for (Warp& warp : block.warps) ran += warp.live && warp.run(times_out);
     }
   }
   clusters.remove_if([](const Cluster& cluster) { return cluster.live_threads == 0; });
@@ -96,16 +96,14 @@ int run_round(std::list<Cluster>& clusters) {
 
 void note_progress() { ++progress; }
 
-bool waits_time_out() { return is_timing_out; }
-
 void note_poll(Warp& warp, uint64_t digest, const Region& region) {
   auto& [last_digest, last_work] = warp.polls[warp.instruction];
   if (std::exchange(last_digest, digest) != digest) return void(last_work = ++warp.work);
   wants_company |= region.space == Space::global;
   if (std::exchange(last_work, warp.work) != warp.work) return warp.yield();
 
-  const auto wake = [seen = progress](Lanes lanes) {
-    return progress != seen || is_timing_out ? lanes : 0;
+  const auto wake = [&warp, seen = progress](Lanes lanes) {
+    return progress != seen || warp.is_timing_out ? lanes : 0;
   };
   const auto explain = [&region](Lanes) {
     return Stuck{Stuck::signal, "deadlock",
@@ -131,11 +129,10 @@ void run_grid(uint64_t resident_clusters) {
     }
 
     const uint64_t before = progress;
-    is_timing_out = is_stuck;
-    const int ran = run_round(clusters);
+    const int ran = run_round(clusters, is_stuck);
     if (is_stuck && (ran == 0 || patience < 0)) {
       // Let whatever timed out go back to its wait, so that the report finds it there.
-      for (is_timing_out = false; run_round(clusters) > 0;) continue;
+      while (run_round(clusters, false) > 0) continue;
       if (progress == before) report_deadlock(clusters, places.volume() - started);
     }
     patience = progress != before ? PATIENCE : patience - (is_stuck ? ran : 0);

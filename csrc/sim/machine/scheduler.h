@@ -12,9 +12,6 @@ void run_grid(uint64_t resident_clusters);
 // Something has happened that a waiting or spinning thread could notice.
 void note_progress();
 
-// Whether nothing can run unless the waits that have a time limit give up.
-bool waits_time_out();
-
 // Called after a volatile or atomic read, with a digest of the addresses and values. If the warp
 // has read the same here before and has done nothing since, it is spinning, and sleeps until
 // something happens.

@@ -87,8 +87,6 @@ struct Groups {
 struct LaneState {
   Groups copies, bulk_reads, bulk_writes;
   Site bulk_store_site;
-  SharedClock fenced[2];  // all that came before its last fence, for its block and for the GPU
-  Clock unfenced[2];      // what its relaxed reads have seen announced, and a fence would acquire
   std::vector<uint8_t> stack;  // local memory
   std::vector<Origin> stack_origins;
   const Collective* collective = nullptr;  // the warp instruction that it waits at
@@ -114,6 +112,7 @@ struct Warp {
 
   std::array<SharedClock, LANES> clocks;
   Time published_at = 0;
+  Time instruction_at = 0;  // when its lanes began their last operation on mbarriers, as one
   Groups wgmmas;
   Site wgmma_site = Site::none;
   bool has_wgmma_fence = false;
@@ -161,7 +160,10 @@ struct Warp {
   }
 
   // Control, in machine/paths.cpp. Each acts on some of the active lanes.
-  bool run();  // for a while. Returns whether any lane could
+  // Runs for a while, and returns whether any lane could. If nothing else can run either, the waits
+  // that have a time limit are told to give up, once.
+  bool run(bool times_out);
+  bool is_timing_out = false;
   void jump(Lanes lanes, int target);
   Frame& call(Lanes lanes, Function& callee);
   void leave_function();
@@ -175,12 +177,13 @@ struct Warp {
 
   // Order, in machine/ordering.cpp.
   bool has_seen(int lane, const Touch& touch) const;
+  const Touch* first_unseen(const std::vector<Touch>& touches) const;  // by the running lane
   void publish(Lanes lanes, Clock& into);  // all that they have done and seen
   void publish_relaxed(Lanes lanes, Clock& into);
   void acquire(Lanes lanes, const SharedClock& clock);
   void synchronise(Lanes lanes);
   void fence(Reach reach);
-  void fence_async_proxy();
+  void fence_async_proxy(Space space);
 
   // Calls `visit(lanes, clock)` for each set of them that holds one clock.
   template <class Visit>

@@ -48,6 +48,7 @@ class Times {
     const size_t at = slot(touch.agent, touch.index);
     return row && at < row->size() && touch.time < (*row)[at];
   }
+  bool is_empty() const { return rows_.empty(); }
   bool has_heard_from(uint32_t block) const { return find(block) != nullptr; }
 
   void advance(uint32_t block, Agent agent, int index, Time time);
@@ -67,13 +68,27 @@ class Times {
 
 struct Clock {
   Times seen;
-  Times proxied;   // what was seen before an async proxy fence, and so is visible to TMA and wgmma
-  Times observed;  // what a flag has announced, with no fence after the read of that flag
+  // What was seen before an async proxy fence, and so is visible to TMA and wgmma: in global
+  // memory, and in shared.
+  Times proxied[2];
+  // These are for the block, and for the GPU.
+  Times fenced[2];    // what was seen before a fence, which a relaxed write then releases
+  Times observed[2];  // what a relaxed read has found released, which a fence then acquires
   bool follows_previous_grid = false;
 
   void join(const Clock& other) {
-    seen.join(other.seen), proxied.join(other.proxied), observed.join(other.observed);
+    seen.join(other.seen);
+    for (int i = 0; i < 2; ++i) {
+      proxied[i].join(other.proxied[i]), fenced[i].join(other.fenced[i]),
+          observed[i].join(other.observed[i]);
+    }
     follows_previous_grid |= other.follows_previous_grid;
+  }
+
+  // What a relaxed operation passes on.
+  void join_fenced(const Clock& other, int level) {
+    seen.join(other.fenced[level]);
+    for (int i = 0; i < 2; ++i) proxied[i].join(other.proxied[i]);
   }
 };
 

@@ -53,9 +53,20 @@ inline void History::check_last_write(const Region& region, const Accessor& who,
   }
   const bool crosses_proxies = who.is_async_proxy() && !writes && write.time >= grid.started_at &&
                                (write.agent <= Agent::warp || write.agent == Agent::cp_async);
-  if (crosses_proxies && !who.warp->clocks[who.lane]->proxied.covers(write)) {
+  if (crosses_proxies &&
+      !who.warp->clocks[who.lane]->proxied[region.block != nullptr].covers(write)) {
     report_missing_proxy_fence({region, cell << cell_bits_, who, writes, write, true});
   }
+}
+
+// A word's atomics happen in one order. So the thread that made the last may reset it by a store.
+bool History::follows_own_atomic(const Accessor& who, size_t cell, Time since) const {
+  for (uint64_t ways = cells_[cell].ways; ways; ways &= ways - 1) {
+    const Use& use = uses_[__builtin_ctzll(ways)][cell];
+    const bool is_later = use.touch.scope == Reach::gpu && use.touch.time >= since;
+    if (is_later && who.warp->has_seen(who.lane, use.by(first_lane(use.lanes)))) return true;
+  }
+  return false;
 }
 
 void History::check_uses(const Region& region, const Accessor& who, size_t cell,
@@ -64,20 +75,22 @@ void History::check_uses(const Region& region, const Accessor& who, size_t cell,
   for (uint64_t ways = cells_[cell].ways; ways; ways &= ways - 1) {
     const Use& use = uses_[__builtin_ctzll(ways)][cell];
     if (!(writes || use.writes) || are_both_atomic(use.touch, who.touch)) continue;
+    if (writes && use.touch.scope != Reach::weak && follows_own_atomic(who, cell, use.touch.time))
+      continue;
     for (int lane : each(use.lanes)) {
-      Touch touch = use.touch;
-      touch.index += lane;
+      const Touch touch = use.by(lane);
       if (who.warp->has_seen(who.lane, touch)) continue;
       report_race({region, cell << cell_bits_, who, writes, touch, use.writes});
     }
   }
 }
 
-// A word of shared memory remembers a use by each warp, and by each warpgroup's wgmma. One of
+// A word of shared memory remembers a read by each warp, and by each warpgroup's wgmma. One of
 // global memory has room for a few: the oldest that are not yet ordered, and the newest.
-inline int History::way_for(const Region& region, const Accessor& who, size_t cell) const {
+inline int History::way_for(const Region& region, const Accessor& who, size_t cell,
+                            bool writes) const {
   const Warp& warp = *who.warp;
-  if (region.block == warp.block) {
+  if (region.block == warp.block && !writes) {
     if (who.touch.agent <= Agent::warp) return warp.number;
     return who.touch.agent == Agent::wgmma ? 32 + who.touch.index : 40 + warp.number % 8;
   }
@@ -85,11 +98,11 @@ inline int History::way_for(const Region& region, const Accessor& who, size_t ce
   for (int way = 0; way < GLOBAL_WAYS - 1; ++way) {
     if (!(cells_[cell].ways >> way & 1)) return way;
     const Use& use = uses_[way][cell];
-    Touch touch = use.touch;
-    touch.index += first_lane(use.lanes);
+    const Touch touch = use.by(first_lane(use.lanes));
     if (touch.time < grid.started_at || (!use.writes && warp.has_seen(who.lane, touch))) return way;
     if (touch.block == who.touch.block && touch.agent == who.touch.agent &&
-        touch.scope == who.touch.scope && touch.index / LANES == who.touch.index / LANES) {
+        touch.scope == who.touch.scope && (writes || !use.writes) &&
+        touch.index / LANES == who.touch.index / LANES) {
       return way;
     }
   }
@@ -98,7 +111,7 @@ inline int History::way_for(const Region& region, const Accessor& who, size_t ce
 
 inline void History::record_use(const Region& region, const Accessor& who, size_t at, bool writes,
                                 Time published_at) {
-  const int way = way_for(region, who, at);
+  const int way = way_for(region, who, at, writes);
   if (!uses_[way]) uses_[way].reset(new Use[cells_.size()]);
   Cell& cell = cells_[at];
   Use& use = uses_[way][at];
@@ -135,7 +148,9 @@ void History::write(const Region& region, const Accessor& writer, size_t at, siz
   written_at_ = std::max(written_at_, is_plain ? now : NEVER);
   refine(at | bytes);
   for (size_t cell = at >> cell_bits_, end = (at + bytes) >> cell_bits_; cell < end; ++cell) {
-    if (!changes_nothing) check_last_write(region, writer, cell, true);
+    const bool is_repeat =
+        changes_nothing && (!region.block || cells_[cell].write.agent == Agent::thread);
+    if (!is_repeat) check_last_write(region, writer, cell, true);
     if (cells_[cell].ways) check_uses(region, writer, cell, true);
     if (writer.touch.scope == Reach::weak) {
       cells_[cell] = {writer.touch, origin, 0, 0};

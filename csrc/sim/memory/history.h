@@ -59,8 +59,13 @@ class History {
   // A read or an atomic write since the cell's last weak write, by some lanes of one warp.
   struct Use {
     Touch touch;
-    Lanes lanes : 32;
+    Lanes lanes;
     bool writes;
+
+    Touch by(int lane) const {
+      Touch one = touch;
+      return one.index += lane, one;
+    }
   };
 
   struct Request {
@@ -76,7 +81,8 @@ class History {
   void split_cells(int bits);
   void check_last_write(const Region&, const Accessor&, size_t cell, bool writes) const;
   void check_uses(const Region&, const Accessor&, size_t cell, bool writes) const;
-  int way_for(const Region&, const Accessor&, size_t cell) const;
+  int way_for(const Region&, const Accessor&, size_t cell, bool writes) const;
+  bool follows_own_atomic(const Accessor&, size_t cell, Time since) const;
   void record_use(const Region&, const Accessor&, size_t cell, bool writes, Time published_at);
   void enter_requests(const Region&);
 

@@ -57,8 +57,10 @@ void report_background(const Conflict& conflict) {
   }
   if (other.agent == Agent::landing && conflict.earlier_writes && conflict.region.block) {
     if (conflict.later_writes) {
-      race("stage refilled before it has been used", it, ", where the copy started at ", other.site,
-           " may not even have landed. ", WAIT_FOR_EMPTY);
+      race("stage refilled while it may still be read", it, ", which the copy started at ",
+           other.site,
+           " has filled. Nothing shows that the consumers' loads or wgmmas have finished with ",
+           "that, or even that it has landed. ", WAIT_FOR_EMPTY);
     }
     race("stage read before it has landed", it, ", where the copy started at ", other.site,
          " may still be in flight. ", WAIT_FOR_FULL);
@@ -89,7 +91,8 @@ void report_background(const Conflict& conflict) {
 void report_race(const Conflict& conflict) {
   const Touch& other = conflict.earlier;
   const Accessor& later = conflict.later;
-  const bool was_announced = later.warp->clocks[later.lane]->observed.covers(other);
+  const Clock& clock = *later.warp->clocks[later.lane];
+  const bool was_announced = clock.observed[0].covers(other) || clock.observed[1].covers(other);
   // The CUDA programming guide's own example of __threadfence() counts on this.
   if (was_announced && (later.bypasses_l1 || conflict.later_writes)) {
     static bool has_warned = false;
@@ -126,7 +129,8 @@ void report_race(const Conflict& conflict) {
 void report_missing_proxy_fence(const Conflict& conflict) {
   race("missing proxy fence", deed(conflict), ", which ", agent_text(conflict.earlier),
        " wrote at ", conflict.earlier.site, ". TMA and wgmma work in the async proxy, and may not ",
-       "see an ordinary write until its thread has executed fence.proxy.async. Put that after ",
+       "see an ordinary write until its thread has executed fence.proxy.async for that memory. Put "
+       "it after ",
        "the write, and before the barrier.");
 }
 

@@ -176,8 +176,7 @@ Block& owner_of(Warp& warp, uint64_t address, Agent agent) {
          "kernel with a cluster barrier, so that no block leaves while another may still need it.");
   }
   if (agent != Agent::landing) {  // the owner's mbarrier answers for a copy
-    const Touch touch = Accessor(warp, warp.lane, agent).touch;
-    owner.visits[uint64_t(touch.block) << 24 | int(agent) << 16 | touch.index] = touch;
+    owner.note_visit(Accessor(warp, warp.lane, agent).touch);
   }
   return owner;
 }

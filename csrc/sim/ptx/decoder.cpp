@@ -254,6 +254,7 @@ Address Decoder::address(size_t i, Space space) {
 bool Decoder::result_is_tested() const {
   static const std::set<std::string> CARRIERS = {"mov", "cvt", "and", "or",  "xor", "not",
                                                  "shr", "bfe", "sub", "add", "shfl"};
+  static const std::set<std::string> SENTINEL_TESTS = {"eq", "ne", "equ", "neu"};
   const auto add_names = [](const Operand& operand, std::set<std::string>& names) {
     if (operand.kind == Operand::name) names.insert(operand.text);
     for (const Operand& part : operand.parts) names.insert(part.text);
@@ -264,9 +265,11 @@ bool Decoder::result_is_tested() const {
   for (size_t known = 0; known < holders.size();) {
     known = holders.size();
     for (const Statement& user : all) {
-      const bool is_test = user.opcode == "setp";
-      const bool is_sum = user.opcode == "add" && user.whole.find(".f") != user.whole.npos;
-      if (!is_test && (is_sum || !CARRIERS.count(user.opcode))) continue;
+      // A real can be a flag too, but only one that is compared with a sentinel.
+      const bool is_real = user.whole.find(".f") != user.whole.npos && user.opcode != "mov";
+      const bool is_test = user.opcode == "setp" && !user.modifiers.empty() &&
+                           (!is_real || SENTINEL_TESTS.count(user.modifiers[0]));
+      if (!is_test && (is_real || !CARRIERS.count(user.opcode))) continue;
       for (size_t i = 1; i < user.operands.size(); ++i) {
         if (!holders.count(user.operands[i].text)) continue;
         if (is_test) return true;

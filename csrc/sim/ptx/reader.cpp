@@ -259,7 +259,7 @@ std::string demangled(const std::string& symbol) {
   if (start == symbol.npos) return symbol;
   const std::unique_ptr<char, void (*)(void*)> whole(
       abi::__cxa_demangle(symbol.c_str() + start, nullptr, nullptr, nullptr), std::free);
-  if (!whole) return symbol;
+  if (!whole) return symbol.substr(0, 60);
   std::string name;
   int depth = 0;
   for (const char letter : std::string_view(whole.get())) {

@@ -144,6 +144,9 @@ void load(Warp& warp, const Chunks& chunks, uint64_t barrier_address) {
       write_bytes(copy, to, data, fill(data), {});
     }
   }
+  if (!chunks.all.empty() && space_of(chunks.all[0].other) == Space::shared) {  // it reads ours
+    warp.block->note_visit(copy.touch);
+  }
   if (tracing) trace_stage_fill(warp, barrier);
   deliver(barrier, warp, chunks.all.size() * CHUNK_BYTES);
 }
@@ -165,6 +168,8 @@ void store(Warp& warp, const Chunks& chunks, std::optional<Reduction> reduction)
     if (chunk.inside == 0) continue;
     if (chunk.inside < CHUNK_BYTES) check_spills_harmlessly(chunk);
     const Place to = locate(chunk.other, CHUNK_BYTES, CHUNK_BYTES, true);
+    const Origin was =
+        reduction ? to.region->history->origin(to.at).read_at(warp.site()) : Origin();
     const auto combine = [&](uint8_t* data) {
       const int size = chunks.type.bytes();
       for (int at = 0; reduction && at < CHUNK_BYTES; at += size) {
@@ -177,6 +182,7 @@ void store(Warp& warp, const Chunks& chunks, std::optional<Reduction> reduction)
     };
     move_chunk(reader, locate(chunk.shared, CHUNK_BYTES, CHUNK_BYTES, false), writer, to,
                CHUNK_BYTES, combine);
+    if (was) to.region->history->set_origin(to.at, CHUNK_BYTES, was);
   }
   LaneState& state = warp.state(warp.lane);
   ++state.bulk_reads.uncommitted, state.bulk_store_site = warp.site();

@@ -1,7 +1,7 @@
 """PTX instructions in many forms, each as a kernel that runs it on random registers.
 
-A form is PTX text that reads a0.. (operands), c0.. (accumulators) and the shared tile at `tile`, and
-writes d0... Those of 64 bits are x, y, z in and w out, and those of 16 bits h0, h1, h2 in and g out.
+A form is PTX text that reads a0.. (operands), c0.. (accumulators) and the shared `tile`, and writes
+d0... For 64 bits it has x, y and z, and w for a result. For 16 it has h0 to h3, and g.
 """
 
 import functools
@@ -26,7 +26,7 @@ def bits_of(kind):
 
 
 def words(random, count, kind, *, wild):
-    """Reals of about the same size, or `wild` ones of any, with a few zeros, infinities and NaNs."""
+    """Reals of about the same size, or `wild` ones of any, with some zeros, infinities and NaNs."""
     if kind not in REALS:
         any_bits = random.randint(0, 2**32, count, dtype=np.uint32)
         small = (random.randint(-3, 70, count) % 2**32).astype(np.uint32)

@@ -1,0 +1,105 @@
+"""Remove or alter each synchronising statement of rungs 9 to 18, and check what is left.
+
+python -m tests.sim.mutants [RUNG...]
+
+It fails if a mutant passes without being listed as harmless, or a harmless one is caught.
+"""
+
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import ladder
+from ladder._files import INCLUDE
+from tests.sim.snippets import kept
+
+# Headers with such statements, each under the first rung that uses it.
+HEADERS = {15: ["wgmma_stage.cuh"], 16: ["store_by_tma.cuh"], 17: ["ptx/cluster.cuh"]}
+HEADERS |= {18: ["split_operands.cuh"]}
+
+_REMOVED = (
+    r"__syncthreads|__syncwarp|cp_async_commit|cp_async_wait|mbarrier_\w+|fence_for_tma|"
+    r"wgmma_fence|wgmma_commit|wgmma_wait|tma_store_commit|tma_store_wait|cluster_sync|"
+    r"shrink_registers_to|grow_registers_to"
+)
+EDITS = {
+    "removed": (rf"\b(?:{_REMOVED})(?:<[^>]*>)?\(.*\);", "{}"),
+    "one more pending": (r"(_wait<[^>]*)>", r"\1 + 1>"),
+    "other parity": (r"(mbarrier_wait\(.*)\);", r"\1 ^ 1);"),
+    "one arrival more": (r"(mbarrier_init\(.*)\);", r"\1 + 1);"),
+    "one arrival fewer": (r"(mbarrier_init\(.*WARPS)\);", r"\1 - 1);"),
+    "too many bytes": (r"(_expecting\(.*)\);", r"\1 + 16);"),
+    "too few bytes": (r"(_expecting\(.*)\);", r"\1 - 8192);"),
+    "more registers": (r"<232>", "<240>"),
+    "one block's only": (r"cluster_sync\(\);", "__syncthreads();"),
+    "own block only": (
+        r"lane < CLUSTER\) mbarrier_arrive_in\(lane,",
+        "lane < CLUSTER) mbarrier_arrive(",
+    ),
+    "no init fence": (r'"fence\.mbarrier_init[^"]*"', '""'),
+    "no cluster wait": (r'"barrier\.cluster\.wait;"', '""'),
+}
+
+HARMLESS = {}
+
+
+@dataclass(frozen=True)
+class Mutant:
+    number: int
+    file: str
+    line: int
+    edit: str
+
+    @property
+    def lines(self):
+        rung = ladder.rung(self.number).path
+        return (rung if self.file == rung.name else INCLUDE / self.file).read_text().split("\n")
+
+    @property
+    def statement(self):
+        return self.lines[self.line - 1].split("//")[0].strip()
+
+    def __str__(self):
+        return f"{self.file}:{self.line}, {self.edit}: {self.statement}"
+
+    def rung(self):
+        """A changed header lies beside the rung's copy, where #include "..." looks first."""
+        lines, original = self.lines, ladder.rung(self.number).path
+        lines[self.line - 1] = re.sub(*EDITS[self.edit], lines[self.line - 1], count=1)
+        name = self.file.removeprefix("ptx/")
+        files = {original.name: original.read_text().replace(f"<{self.file}>", f'"{name}"')}
+        if name == "split_operands.cuh":
+            files["unsplit.cuh"] = (INCLUDE / "unsplit.cuh").read_text()
+        return kept(files | {name: "\n".join(lines)})
+
+
+def mutants_of(number):
+    for file in (ladder.rung(number).path.name, *HEADERS.get(number, [])):
+        for line, text in enumerate(Mutant(number, file, 0, "").lines, 1):
+            code = "" if "__device__" in text else text.split("//")[0]
+            edits = (edit for edit, (pattern, _) in EDITS.items() if re.search(pattern, code))
+            yield from (Mutant(number, file, line, edit) for edit in edits)
+
+
+def is_judged_rightly(mutant):
+    report = ladder.check(mutant.rung(), device="cpu")
+    excuse = HARMLESS.get((mutant.file, mutant.statement, mutant.edit))
+    if report.passed:
+        verdict = (
+            f"harmless: {excuse}"
+            if excuse
+            else "SURVIVED" + " with a warning" * bool(report.warnings)
+        )
+    else:
+        verdict = report.failures[0][1].symptom.split(" at ")[0]
+    print(f"{mutant}\n    {verdict}", flush=True)
+    return report.passed == bool(excuse)
+
+
+if __name__ == "__main__":
+    chosen = [each for number in sys.argv[1:] or range(9, 19) for each in mutants_of(int(number))]
+    with ThreadPoolExecutor(1) as pool:
+        verdicts = list(pool.map(is_judged_rightly, chosen))
+    print(f"{sum(verdicts)} of {len(verdicts)} mutants were caught, or are harmless")
+    sys.exit(not all(verdicts))
