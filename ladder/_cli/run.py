@@ -25,10 +25,12 @@ from ladder._cli.jobs import jobs_for, require_compilers, require_gpu, status_of
 from ladder._cli.output import Status, complain, console, note, say, show
 from ladder._cli.sheets import label, ladder_sheets, machine_text, suite_summary
 from ladder._errors import Unsupported
+from ladder._files import CSRC
 from ladder._measure.plan import FULL_PLAN, QUICK_PLAN
 from ladder._measure.record import SHIPPED, STALE_NOTE, Record, Result, load_record
 from ladder._measure.run import run_ladder
 from ladder._run.card import current_card
+from ladder._run.catalogue import load
 from ladder._run.rung import Rung
 
 
@@ -56,7 +58,7 @@ def run(
     experiments = load_record(SHIPPED).experiments if ship and SHIPPED.exists() else {}
     folder = _new_folder(out)
     if current_card() is None:
-        raise typer.Exit(_without_gpu(chosen, folder))
+        raise typer.Exit(_without_gpu(chosen if rungs else [*chosen, *_library()], folder))
 
     require_compilers(chosen)
     record = _measure(chosen, quick=quick)
@@ -74,6 +76,11 @@ def run(
     if ship:
         replace(record, experiments=experiments).save(SHIPPED)
         say(f"wrote  {SHIPPED}. `make figures` redraws the figures and tables from it.")
+
+
+def _library() -> list[Rung]:
+    """The kernels behind `ladder.matmul`, each of which is also a rung."""
+    return list(map(load, sorted((CSRC / "library").glob("*.cu"))))
 
 
 def _new_folder(parent: Path) -> Path:

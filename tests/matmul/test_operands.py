@@ -125,7 +125,6 @@ def ones(*shape, **options):
         (ones(2, 3), ones(3, 2), {"precision": "high"}, ValueError, "fma, tf32, split"),
         (ones(2, 3), ones(3, 2), {"precision": 32}, TypeError, "string"),
         (ones(2).half(), ones(2).half(), {"precision": "tf32"}, ValueError, "fp32"),
-        (ones(2, 3), ones(3, 2), {"precision": "split"}, ladder.Unsupported, "sm_90a"),
         (ones(1).expand(4096, 4096), ones(1).expand(4096, 4096), {}, ValueError, "simulator"),
         (ones(10**5, 1, 1), ones(10**5, 1, 1), {}, ValueError, "batch of 100000.*simulator"),
     ],

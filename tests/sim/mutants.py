@@ -5,6 +5,7 @@ python -m tests.sim.mutants [RUNG...]
 It fails if a mutant passes without being listed as harmless, or a harmless one is caught.
 """
 
+import os
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -41,7 +42,15 @@ EDITS = {
     "no cluster wait": (r'"barrier\.cluster\.wait;"', '""'),
 }
 
-HARMLESS = {}
+# By file, statement and edit.
+HARMLESS = {
+    ("1[456]", "fence_for_tma", "removed"): "`check` warns of it, and today's GPUs do without",
+    ("1[78]", "fence_for_tma", "removed"): "cluster_sync's fence.mbarrier_init does the same",
+    ("1", "grow_registers_to", "removed"): "ptxas then keeps the consumers to 168 registers",
+    ("14", "nobody overwrites", "removed"): "the block is one warpgroup, whose wait covers it all",
+    ("18", "<0>(crosses)", "removed"): "the loop's wait has covered their group",
+    ("18", "<0>(crosses)", "one more pending"): "the loop's wait has covered their group",
+}
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,14 @@ class Mutant:
     @property
     def statement(self):
         return self.lines[self.line - 1].split("//")[0].strip()
+
+    def matches(self, key):
+        files, statement, edit = key
+        return (
+            re.match(files, self.file)
+            and statement in self.lines[self.line - 1]
+            and edit == self.edit
+        )
 
     def __str__(self):
         return f"{self.file}:{self.line}, {self.edit}: {self.statement}"
@@ -84,7 +101,7 @@ def mutants_of(number):
 
 def is_judged_rightly(mutant):
     report = ladder.check(mutant.rung(), device="cpu")
-    excuse = HARMLESS.get((mutant.file, mutant.statement, mutant.edit))
+    excuse = next((why for key, why in HARMLESS.items() if mutant.matches(key)), None)
     if report.passed:
         verdict = (
             f"harmless: {excuse}"
@@ -99,7 +116,7 @@ def is_judged_rightly(mutant):
 
 if __name__ == "__main__":
     chosen = [each for number in sys.argv[1:] or range(9, 19) for each in mutants_of(int(number))]
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
         verdicts = list(pool.map(is_judged_rightly, chosen))
     print(f"{sum(verdicts)} of {len(verdicts)} mutants were caught, or are harmless")
     sys.exit(not all(verdicts))

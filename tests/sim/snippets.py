@@ -47,7 +47,8 @@ class Snippets:
         call = f"kernel<<<{launch}>>>(p);" if launch else ""
         self._snippets.append(
             f"namespace snippet{len(self._snippets)} {{\n{before}\n"
-            f"__global__ void {bounds} kernel(Problem p) {{\nconst int t = threadIdx.x;\n{body}\n}}\n"
+            f"__global__ void {bounds} kernel(Problem p) {{\n"
+            f"const int t = threadIdx.x;\n{body}\n}}\n"
             f"void run(const Problem& p) {{\n{host}\n{call}\n}}\n}}\n"
         )
         return Snippet(self, len(self._snippets) - 1)

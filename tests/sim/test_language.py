@@ -44,7 +44,7 @@ RIGHT = {
     ),
     "every way to declare shared memory": (
         FILE.add(
-            "static __shared__ alignas(16) float first[4 * (3 + 5)], second[2][16];\n"
+            "static __shared__ __align__(16) float first[4 * (3 + 5)], second[2][16];\n"
             "volatile __shared__ int third[32];\n"
             "extern __shared__ __align__(128) unsigned char fourth[];\n"
             "first[t] = second[t / 16][t % 16] = third[t] = fourth[t] = outside[t] = t;\n"
@@ -146,7 +146,7 @@ ATOMICS = FILE.add(
     "__syncthreads();\n"
     "atomicMax(&most, t);\n"
     "atomicAdd(&p.c[0], 1);\n"
-    "atomicCAS((int*)&p.c[1], 0, __float_as_int(t + 1));\n"
+    "atomicCAS((int*)&p.c[1], 0, __float_as_int(1));\n"
     "__syncthreads();\n"
     "if (t == 0) atomicAdd(&p.c[2], most);",
     launch="3, 64",

@@ -49,7 +49,8 @@ Site host_site() {
     Dl_info found;
     if (!dladdr(frames[i], &found) || !std::strstr(found.dli_fname, "simulated.so")) continue;
     // One less than a return address is inside the call.
-    line.host_stack.push_back(size_t(frames[i]) - size_t(found.dli_fbase) - 1);
+    line.host_stack.push_back(size_t(frames[i]) - size_t(found.dli_fbase) -
+                              !(host_was_interrupted && line.host_stack.empty()));
   }
   return add_site(line);
 }

@@ -19,7 +19,8 @@ namespace sim {
 enum class Site : uint32_t { none };
 
 Site device_site(int file, int line, Site inlined_at);
-Site host_site();  // the call stack of the host code that is running
+Site host_site();                          // the call stack of the host code that is running
+inline bool host_was_interrupted = false;  // by a signal, and so not at a call
 void name_file(int file, const std::string& path);
 
 // Whether `site` is further down than `other`, in the function that both were inlined into.

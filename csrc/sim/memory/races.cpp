@@ -89,6 +89,8 @@ void report_background(const Conflict& conflict) {
 }  // namespace
 
 void report_race(const Conflict& conflict) {
+  // CUDA's own code, in its reserved shared memory, counts on more than the manual promises.
+  if (conflict.region.block && &conflict.region == &conflict.region.block->arrays[0]) return;
   const Touch& other = conflict.earlier;
   const Accessor& later = conflict.later;
   const Clock& clock = *later.warp->clocks[later.lane];

@@ -15,6 +15,7 @@ constexpr int HOST_SECONDS = 5;  // that host code may run for without calling t
 
 void on_crash(int signal, siginfo_t* info, void*) {
   if (InsideRuntime::depth > 0) return void(std::signal(signal, SIG_DFL));  // it is our own
+  host_was_interrupted = signal != SIGABRT;
   if (const Region* region =
           signal == SIGSEGV ? global_region_near(uint64_t(info->si_addr)) : nullptr) {
     fault("GPU memory used outside a kernel", "It touches ", region->name,
