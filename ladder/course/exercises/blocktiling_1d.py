@@ -9,19 +9,22 @@ _COLUMN = (
     .replace("blocktiling_1d<<<", "column_of_sums<<<")
 )
 
-_ONE_SUM_AT_A_TIME = """for (int i = 0; i < TM; ++i) {
-      for (int k = 0; k < BK; ++k) sums[i] += a_tile[row + i][k] * b_tile[k][col];
-    }
-    __syncthreads();"""
+# No two of a thread's products have an operand in common, so the compiler can save no load.
+_DIAGONAL = (
+    _COLUMN.replace(
+        "const float b_value = ... * b_value;",
+        "for (int i = 0; i < TM; ++i) sums[i] += a_tile[row + i][k] * b_tile[k][(col + i) % BN];",
+    )
+    .replace("block_col + col, sums[i]", "block_col + (col + i) % BN, sums[i]")
+    .replace("computes TM x 1 of them", "computes TM of them")
+)
 
 column_of_sums = KernelExercise(
     name="column_of_sums",
-    task="This kernel gives each thread a column of outputs, and its answers are right. But as "
-    "written it reads shared memory as often as rung 3 does, and one of its loads from global "
-    "memory is not coalesced. Mend both.",
-    starter=_COLUMN.replace(
-        "for (int k = 0; k < BK; ++k) { ... __syncthreads();", _ONE_SUM_AT_A_TIME
-    ).replace(
+    task="This kernel gives each thread `TM` outputs, and its answers are right. But it makes as "
+    "many shared loads as rung 3 does, and one of its loads from global memory is not coalesced. "
+    "Mend both.",
+    starter=_DIAGONAL.replace(
         "a_row = threadIdx.x / BK, a_col = threadIdx.x % BK;",
         "a_row = threadIdx.x % A_STEP, a_col = threadIdx.x / A_STEP;",
     ),
@@ -35,11 +38,12 @@ column_of_sums = KernelExercise(
     previous=3,
     hints=(
         "`print(column_of_sums.trace(64, 64, 32))` shows the requests and sectors of each line.",
-        "Which of the two values in the product does not depend on `i`? Order the loops so that "
-        "it can be read once, into a variable, and used `TM` times.",
+        "Where in C do one thread's outputs lie? Move them so that they all need the same value of "
+        "B, both in the loop over `k` and in the `store`.",
         "A is contiguous along K, so the remainder of `threadIdx.x` must pick `a_col`.",
     ),
-    explanation="With `k` outside and `i` inside, one value of B serves the whole column. (Given "
-    "loops this short, the compiler might have found that for itself. It would never have mended "
-    "the second fault.) Changing who loads an element of A changes nothing about who uses it.",
+    explanation="Outputs on a diagonal share neither a row of A nor a column of B, so having "
+    "several saves nothing. In a column, one value of B serves them all. (The compiler loads it "
+    "once even without `b_value`, but it never chooses a thread's outputs.) Changing who loads an "
+    "element of A changes nothing about who uses it.",
 )

@@ -12,9 +12,16 @@ _TILED = (
     .replace("blocktiling_2d<<<", "square_of_sums<<<")
 )
 
-_STRAIGHT_FROM_THE_TILES = """for (int i = 0; i < TM; ++i) {
-        for (int j = 0; j < TN; ++j) sums[i][j] += a_tile[row + i][k] * b_tile[k][col + j];
-      }"""
+_COLUMN_STEP = """const float b_value = b_tile[k][col];
+      for (int i = 0; i < TM; ++i) sums[i] += a_tile[row + i][k] * b_value;"""
+_COLUMN_STORE = "++i) store(p, block_row + row + i, block_col + col, sums[i]);"
+
+_ONE_COLUMN = (
+    _TILED.sized(TM=64, TN=1)
+    .replace("float a_values[TM], ... }", _COLUMN_STEP)
+    .replace("float sums[TM][TN]", "float sums[TM]")
+    .replace("++i) { #pragma unroll for (int j ... }", _COLUMN_STORE)
+)
 
 
 def _outputs_per_thread(trace: Trace) -> float:
@@ -24,11 +31,10 @@ def _outputs_per_thread(trace: Trace) -> float:
 
 square_of_sums = KernelExercise(
     name="square_of_sums",
-    task="Each thread of this kernel has 64 sums, and reads both operands of every FMA from shared "
-    "memory. Bring that down to one load for every four FMAs, with no more sums than it has now.",
-    starter=_TILED.sized(TM=32, TN=2).replace(
-        "float a_values[TM], ... }", _STRAIGHT_FROM_THE_TILES
-    ),
+    task="Each thread of this kernel has a column of 64 sums, so it makes a shared load for every "
+    "FMA. Bring that down to one load for every four FMAs, with no more sums than it has. The "
+    "launch, `row` and `col` allow for a `TN` above 1, but the sums do not.",
+    starter=_ONE_COLUMN,
     solution=_TILED.sized(TM=8, TN=8),
     shape=(128, 128, 32),
     goals=(
@@ -38,11 +44,12 @@ square_of_sums = KernelExercise(
     ),
     previous=4,
     hints=(
-        "At one step of K, how many different values does a thread need? Copy those into two "
-        "small local arrays first, and multiply from there.",
-        "That leaves `1 / TM + 1 / TN` loads per FMA, which is still too many. Which `TM` and `TN` "
-        "with a product of 64 make it least?",
+        "Give `sums` a second dimension, of `TN`. At each step of K, read `TM` values of A and "
+        "`TN` of B, and multiply each by each. The `store` needs a second loop too.",
+        "That makes `1 / TM + 1 / TN` loads per FMA. Which `TM` and `TN` with a product of 64 make "
+        "it least?",
     ),
-    explanation="A tile of 32 × 2 needs 34 loads for its 64 FMAs, and one of 8 × 8 needs 16. The "
-    "loads follow the tile's perimeter and the FMAs its area, so the square wins.",
+    explanation="For its 64 FMAs, a tile of 64 × 1 needs 65 loads, one of 16 × 4 needs 20, and one "
+    "of 8 × 8 needs 16. The loads follow the tile's perimeter and the FMAs its area, so the square "
+    "wins.",
 )
