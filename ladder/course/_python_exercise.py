@@ -1,4 +1,4 @@
-"""A Python function to finish or repair, for what the simulator cannot run."""
+"""A Python function to finish or repair, graded on the host."""
 
 import inspect
 import os

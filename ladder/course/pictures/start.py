@@ -77,15 +77,17 @@ def memories() -> Figure:
 
 @styled
 def build() -> Figure:
-    figure, axes = kit.canvas("One file, two ways to run it", 66, 13)
-    kit.box(axes, (0.5, 4.5), (11, 4), text="01_naive.cu", look=2, family="monospace")
+    figure, axes = kit.canvas("One build, two ways to run it", 78, 13)
+    kit.box(axes, (0.5, 4.5), (12, 4), text="01_naive.cu", look=2, family="monospace")
+    kit.arrow(axes, (12.5, 6.5), (20.5, 6.5), text="nvcc")
+    kit.box(axes, (20.5, 4.5), (5.5, 4), text="PTX", look=2)
     routes = (
-        (0.8, "nvcc", "library for\nthe GPU", "CUDA"),
-        (8.2, "c++", "library for\nthe simulator", "CPU"),
+        (0.8, "the GPU runs it\nas machine code", "CUDA"),
+        (8.2, "the simulator\ninterprets it", "CPU"),
     )
-    for look, (y, compiler, library, tensors) in enumerate(routes):
-        kit.arrow(axes, (11.5, 6.5), (21, y + 2), text=compiler)
-        kit.box(axes, (21, y), (12, 4), text=library, look=look)
-        kit.arrow(axes, (47, 6.5), (33, y + 2), text=f"{tensors} tensors")
-    kit.box(axes, (47, 4.5), (18.5, 4), text="torch.ops.ladder.naive", family="monospace")
+    for look, (y, runner, tensors) in enumerate(routes):
+        kit.arrow(axes, (26, 6.5), (30.5, y + 2))
+        kit.box(axes, (30.5, y), (13.5, 4), text=runner, look=look)
+        kit.arrow(axes, (56.5, 6.5), (44, y + 2), text=f"{tensors} tensors")
+    kit.box(axes, (56.5, 4.5), (21, 4), text="torch.ops.ladder.naive", family="monospace")
     return figure
