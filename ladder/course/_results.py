@@ -51,9 +51,7 @@ class Entry:
         return result if same else None
 
     def has_settings_of(self, result: Result) -> bool:
-        kernel = self.rung._kernel  # Triton tunes itself, so only what was chosen is recorded
-        settings = kernel.config if kernel.language == "CUDA" else dict(kernel.settings)
-        return result.config == settings
+        return result.config == self.rung._kernel.config_for(self.dtype)
 
 
 _measured: dict[tuple[str, str, Family], Result] = {}  # in this process

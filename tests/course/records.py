@@ -52,7 +52,7 @@ def result(rung, percent, **changes):
         name=rung.name,
         family=family,
         digest=rung._kernel.digest,
-        config=rung.config if rung._kernel.language == "CUDA" else {},
+        config=rung.config,
         headline=timing(rung.name, family, percent),
     )
     return replace(measured, **changes)

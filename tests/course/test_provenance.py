@@ -36,6 +36,12 @@ def test_on_the_recorded_card_only_the_chapters_own_rung_is_timed_again(pretend_
     assert (calls.timed, calls.profiled) == (["shared_memory"], [])
 
 
+def test_a_triton_rungs_result_is_reused_too(pretend_gpu):
+    calls = pretend_gpu("Recorded Card")
+    assert "from this same source" in str(course.speeds(19, 20))
+    assert calls.timed == []
+
+
 @pytest.mark.parametrize("change", [{"digest": "old"}, {"config": {"TILE": 8}}])
 def test_a_result_of_other_source_or_sizes_is_not_reused(change, shipped, pretend_gpu):
     record = full_record()
@@ -50,7 +56,7 @@ def test_an_older_card_gives_its_reason_and_the_chapter_goes_on(pretend_gpu):
     pretend_gpu("Old Card", arch="sm_75")
     said = str(course.run(14))
     assert "tma_wgmma is too new. This was recorded on Recorded Card" in said
-    assert "Not checked here" in said
+    assert "Check passed** on the CPU" in said
     assert "Recorded Card" in course.roofline(14).get_supxlabel()
     assert "9 double_buffered: cannot run here" in str(course.speeds(8, 9))
     assert not course.record(8, 9).live
