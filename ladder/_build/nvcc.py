@@ -176,7 +176,7 @@ def compile_with(nvcc: Nvcc, variant: Variant) -> Compiled:
         shutil.rmtree(scratch)
 
     # The paths count, because the PTX names them, and faults and traces quote their lines.
-    ingredients = (source.digest, list(source.stamps), variant.macros, flags, nvcc.version)
+    ingredients = (source.text_digest, list(source.stamps), variant.macros, flags, nvcc.version)
     return Compiled(cached_folder(source.path.stem, ingredients, compile_into))
 
 

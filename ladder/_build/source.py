@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +19,8 @@ DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 PRECISIONS = ("fma", "tf32", "split")
 ENTRY = INCLUDE / "entry.cuh"
 
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*")', re.S)
+_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|\'\\?.\')', re.S)
+_SPACE_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|\s+')
 _INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.M)
 _DECLARATION = re.compile(r"^\s*LADDER_RUNG\(([^)]*)\)", re.M)
 _DEFAULTS = {"types": "fp32", "precision": "fma", "arch": "sm_75", "align": "1"}
@@ -37,7 +38,9 @@ class Source:
     arch: Arch  # the least architecture
     align: int  # the rows of A and B start and end on a multiple of this many bytes
     constants: Constants
-    digest: str  # of the file and its headers, wherever they are installed
+    # Of the file and its headers, wherever they are installed.
+    digest: str  # the code, which is all that a measurement depends on
+    text_digest: str  # comments and layout too, which move the lines that a build names
     stamps: dict[str, Stamp]  # by path, for the file and its headers
 
     def is_stale(self) -> bool:
@@ -68,6 +71,15 @@ def _stamp(path: str) -> Stamp:
 def _code(content: bytes) -> str:
     """The text without its comments."""
     return _COMMENT_OR_STRING.sub(lambda m: m[1] or " ", content.decode("utf-8-sig", "replace"))
+
+
+def _bare(code: str) -> str:
+    """Without blank lines, indentation or alignment. A line's end can matter to a macro."""
+    return _SPACE_OR_STRING.sub(lambda m: m[1] or ("\n" if "\n" in m[0] else " "), code).strip()
+
+
+def digest_of(texts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
 def _read_with_headers(path: Path, found: dict[Path, tuple[Stamp, bytes]]) -> None:
@@ -115,7 +127,8 @@ def read_source(path: Path) -> Source:
             arch=Arch.parse(fields["arch"]),
             align=int(_one_of(fields["align"], ("1", "2", "4", "8", "16"), "align")),
             constants=Constants.parse(code),
-            digest=hashlib.sha256(b"\0".join(text for _, text in files.values())).hexdigest()[:16],
+            digest=digest_of(_bare(_code(text)).encode() for _, text in files.values()),
+            text_digest=digest_of(text for _, text in files.values()),
             stamps={str(file): stamp for file, (stamp, _) in files.items()},
         )
     except OSError as error:

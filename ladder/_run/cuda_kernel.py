@@ -59,8 +59,9 @@ class CudaKernel(Kernel):
         return self.source.arch
 
     @property
-    def digest(self) -> str:
-        return self.source.digest
+    def digests(self) -> tuple[str, str]:
+        source = self.source
+        return source.digest, source.text_digest
 
     @property
     def config(self) -> dict[str, int]:

@@ -45,8 +45,13 @@ class Kernel(ABC):
 
     @property
     @abstractmethod
+    def digests(self) -> tuple[str, str]:
+        """Hashes of its code, and of its whole text. Files from the first release hold the latter."""
+
+    @property
     def digest(self) -> str:
-        """A hash of its source, which changes with every edit."""
+        """It changes with every edit, but for those to comments and blank lines."""
+        return self.digests[0]
 
     @property
     @abstractmethod

@@ -2,7 +2,8 @@
 
 import ast
 import functools
-import hashlib
+import io
+import tokenize
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from ladder._build.arch import HOPPER, Arch
+from ladder._build.source import digest_of
 from ladder._errors import Unsupported
 from ladder._run.card import card, current_card
 from ladder._run.kernel import Kernel, Launch, Setting
@@ -53,6 +55,16 @@ def _launcher(stem: str) -> "Launcher":
     return Launcher(stem)
 
 
+@functools.lru_cache(maxsize=8)
+def _without_comments(text: str) -> str:
+    lines = text.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(text).readline):
+        if token.type == tokenize.COMMENT:
+            row, column = token.start
+            lines[row - 1] = lines[row - 1][:column]
+    return "\n".join(filter(None, map(str.rstrip, lines)))
+
+
 class TritonKernel(Kernel):
     """Its tile is autotuned for each shape, unless `configure` has named one of the sizes."""
 
@@ -75,8 +87,9 @@ class TritonKernel(Kernel):
         return Arch.parse(_declarations(self.path)["ARCH"])
 
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+    def digests(self) -> tuple[str, str]:
+        text = self.path.read_bytes().replace(b"\r\n", b"\n")
+        return digest_of([_without_comments(text.decode()).encode()]), digest_of([text])
 
     @property
     def config(self) -> dict[str, Setting]:

@@ -21,8 +21,8 @@ def tuning_path(card: Card) -> Path:
     return cache_dir() / "tuning" / f"{re.sub(r'[^A-Za-z0-9]+', '-', card.name)}-{card.arch}.json"
 
 
-def _key(source: Source, dtype: torch.dtype) -> str:
-    return f"{source.path.stem} {DTYPE_NAMES[dtype]} {source.digest}"
+def _key(source: Source, dtype: torch.dtype, digest: str) -> str:
+    return f"{source.path.stem} {DTYPE_NAMES[dtype]} {digest}"
 
 
 def read_tuning(card: Card) -> dict[str, dict[str, Any]]:
@@ -41,12 +41,14 @@ def _has_sizes(result: object) -> bool:
 
 def tuning_result(source: Source, dtype: torch.dtype, card: Card) -> dict[str, Any] | None:
     """The result for this very source: an edited kernel starts again from its defaults."""
-    return read_tuning(card).get(_key(source, dtype))
+    results = read_tuning(card)
+    digests = (source.digest, source.text_digest)  # the first release went by the whole text
+    return next(filter(None, (results.get(_key(source, dtype, each)) for each in digests)), None)
 
 
 def save_tuning(source: Source, dtype: torch.dtype, card: Card, result: dict[str, Any]) -> None:
     """Keep `result`, whose "best" holds the tile sizes that the rung uses from now on."""
-    results = read_tuning(card) | {_key(source, dtype): result}
+    results = read_tuning(card) | {_key(source, dtype, source.digest): result}
     _FORMAT.write(tuning_path(card), {"card": card.name, "results": results})
     tuned_settings.cache_clear()
 
@@ -65,6 +67,11 @@ def tuned_settings(source: Source, dtype: torch.dtype, card: Card) -> Settings:
 def _best_sizes(source: Source, dtype: torch.dtype, card: Card) -> Settings:
     result = tuning_result(source, dtype, card)
     if result is None:
+        if any(key.startswith(_key(source, dtype, "")) for key in read_tuning(card)):
+            raise ValueError(
+                f"{source.path.stem} has changed since it was tuned. The result stays in "
+                f"{tuning_path(card)}, and `ladder tune` searches again."
+            )
         return ()
     if rule := source.broken_rule(result["best"], card.arch):
         raise ValueError(

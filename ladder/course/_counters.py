@@ -82,7 +82,8 @@ class _Target:
         elif (result := self.entry.within(record)) and result.counters:
             is_configured = bool(self.entry.rung._kernel.settings)
             if self.entry.has_settings_of(result) or not (exact or is_configured):
-                found.insert(0, _wrapped(card, {result.name: result.digest}, result.counters))
+                sources = {result.name: result.digest} if result.is_stale else self.sources
+                found.insert(0, _wrapped(card, sources, result.counters))
         return found
 
 

@@ -109,8 +109,10 @@ def test_a_file_saved_during_its_build_is_not_cached_as_the_old_one(
     assert list((empty_cache / "builds").iterdir()) == []
 
 
-def test_the_digest_ignores_the_folder_and_line_endings(kernel_file):
+def test_the_digest_ignores_the_folder_line_endings_and_comments(kernel_file):
     here = source.read_source(kernel_file())
     there = source.read_source(kernel_file(("\n", "\r\n"), name="elsewhere/mine.cu"))
     edited = source.read_source(kernel_file((STORE, ""), name="edited.cu"))
-    assert here.digest == there.digest != edited.digest
+    remarked = source.read_source(kernel_file((STORE, f"/* Last. */\n\n{STORE}  // it's done")))
+    assert here.digest == there.digest == remarked.digest != edited.digest
+    assert here.text_digest == there.text_digest != remarked.text_digest

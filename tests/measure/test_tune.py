@@ -98,8 +98,22 @@ def test_a_result_belongs_to_one_card_and_one_source(pretend, mine):
     first, pretend.card = pretend.card, Card("Another GPU", pretend.card.arch, 4)
     assert kept_tuning(mine) is None
     pretend.card = first
-    mine.path.write_text(KERNEL + "\n")
+    mine.path.write_text(f"// A new comment.\n\n{KERNEL}")
+    assert kept_tuning(mine) is not None
+
+    kept = tuning_path(first).read_text()
+    mine.path.write_text(KERNEL + "constexpr int NEW = 1;\n")
     assert kept_tuning(mine) is None
+    with pytest.warns(UserWarning, match="has changed since it was tuned"):
+        assert mine.config["ROWS"] == 8
+    assert tuning_path(first).read_text() == kept
+
+
+def test_a_result_of_the_first_release_is_still_used(pretend, mine):
+    tuning = tune(mine)
+    source, path = mine._kernel.source, tuning_path(pretend.card)
+    path.write_text(path.read_text().replace(source.digest, source.text_digest))
+    assert source.digest != source.text_digest and kept_tuning(mine) == tuning
 
 
 def test_nothing_is_kept_if_every_configuration_is_wrong(pretend, mine):
