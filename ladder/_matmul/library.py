@@ -11,7 +11,7 @@ from ladder._build.arch import HOPPER
 from ladder._build.variant import Variant
 from ladder._matmul.geometry import Products
 from ladder._run.card import Card, card
-from ladder._run.extension import Entry, allocator
+from ladder._run.extension import Entry
 from ladder._sim.limits import check_size
 from ladder._sim.program import SM_COUNT, Extent, Program
 
@@ -36,7 +36,7 @@ class _Batch(ctypes.Structure):
         *((name, ctypes.c_int) for name in ("outer", "inner", "splits")),
         *((name, ctypes.c_float) for name in ("alpha", "beta")),
         ("stream", ctypes.c_void_p),
-        ("allocate", type(allocator)),
+        ("allocate", ctypes.c_void_p),
         ("sm_count", ctypes.c_int),
     ]
 
@@ -44,9 +44,7 @@ class _Batch(ctypes.Structure):
 def _batch(products: Products, splits: int, sm_count: int) -> _Batch:
     """The argument of a launch, but for the addresses and the stream."""
     operands = (_Matrices(None, *each[1:]) for each in (products.a, products.b, products.c))
-    return _Batch(
-        *operands, products.outer, products.inner, splits, 1, 0, None, allocator, sm_count
-    )
+    return _Batch(*operands, products.outer, products.inner, splits, 1, 0, None, None, sm_count)
 
 
 def _aimed_at(template: _Batch, a: Tensor, b: Tensor, c: Tensor) -> _Batch:

@@ -1,6 +1,7 @@
 """A CUDA file with its settings: built on first use, and again whenever it is edited."""
 
 import functools
+import time
 from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +14,7 @@ from ladder._build import nvcc
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.source import Source, read_source
 from ladder._build.variant import Settings, Variant
+from ladder._files import CSRC
 from ladder._run import simulated
 from ladder._run.card import Card, card, current_card
 from ladder._run.extension import Extension
@@ -22,6 +24,11 @@ from ladder._run.tuned import tuned_settings
 from ladder._shapes import Shape
 from ladder._sim.trace import Trace
 
+# Looking at every header for edits costs more than a launch. The course's own files, which are not
+# written by programs, are looked at only a few times a second.
+_TRUSTED_FOR_S = 0.2
+
+_trusted_until: dict[Path, float] = {}
 _sources: dict[Path, Source] = {}
 _variant = functools.cache(Variant)  # a variant tests its tile sizes once, not on every call
 
@@ -41,9 +48,13 @@ class CudaKernel(Kernel):
 
     @property
     def source(self) -> Source:
-        source = _sources.get(self.path)
+        source, now = _sources.get(self.path), time.monotonic()
+        if source is not None and now < _trusted_until.get(self.path, 0):
+            return source
         if source is None or source.is_stale():
             source = _sources[self.path] = read_source(self.path)
+        if self.path.is_relative_to(CSRC):
+            _trusted_until[self.path] = now + _TRUSTED_FOR_S
         return source
 
     @property

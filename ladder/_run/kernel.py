@@ -46,7 +46,7 @@ class Kernel(ABC):
     @property
     @abstractmethod
     def digests(self) -> tuple[str, str]:
-        """Hashes of its code, and of its whole text. Files from the first release hold the latter."""
+        """Hashes of its code, and of its whole text, which files from the first release hold."""
 
     @property
     def digest(self) -> str:

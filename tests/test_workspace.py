@@ -1,0 +1,49 @@
+"""Workspaces on a GPU. They come from torch's allocator, with no Python inside a call."""
+
+import ctypes
+import signal
+
+import pytest
+import torch
+
+import ladder
+from ladder._run.workspace import workspace_library
+
+GREEDY = (
+    "const dim3 grid",
+    "p.workspace<char>(1 << 20), p.workspace<char>(1ll << 50);\nconst dim3 grid",
+)
+
+
+def test_a_refused_workspace_is_null_and_its_size_is_kept():
+    library = workspace_library()
+    allocate = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64)(("ladder_allocate", library))
+    assert allocate(2**60) is None
+    assert library.ladder_refused_bytes() == 2**60
+
+
+@pytest.mark.gpu
+def test_one_that_does_not_fit_leaves_nothing_allocated(kernel_file):
+    rung, before = ladder.load(kernel_file(GREEDY)), torch.cuda.memory_allocated()
+    try:
+        rung(*torch.ones(2, 512, 512, device="cuda"))
+    except torch.OutOfMemoryError as error:
+        message = str(error)
+    assert "workspace of 1,073,741,824 MiB" in message
+    assert torch.cuda.memory_allocated() == before
+
+
+@pytest.mark.gpu("sm_80")
+def test_ctrl_c_in_a_loop_of_calls_is_never_lost():
+    a = torch.ones(64, 16384, device="cuda")  # so deep that K is split, through a workspace
+    ladder.matmul(a, a.T)
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        for attempt in range(300):
+            with pytest.raises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 1e-3 + attempt * 1e-6)
+                for _ in range(100_000):
+                    ladder.matmul(a, a.T)
+    finally:
+        signal.signal(signal.SIGALRM, before)
+    assert (ladder.matmul(a, a.T) == 16384).all()
