@@ -27,6 +27,11 @@ _FLAGS = (
     "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",
     "--keep",  # for the PTX and the cubin
 )
+# For an nvcc before 12.5, whose runtime finds the driver's functions by name alone.
+_OLD_ENTRY_POINT = (
+    "#define cudaGetDriverEntryPointByVersion(name, found, version, ...) "
+    "cudaGetDriverEntryPoint(name, found, __VA_ARGS__)\n"
+)
 _LINK_FLAGS = (
     "-shared",
     "--no-device-link",
@@ -165,7 +170,8 @@ def compile_with(nvcc: Nvcc, variant: Variant) -> Compiled:
     def compile_into(folder: Path) -> None:
         draft, scratch = Compiled(folder), folder / "scratch"
         scratch.mkdir()
-        (scratch / "rung.cu").write_text(variant.translation_unit, encoding="utf-8")
+        prelude = _OLD_ENTRY_POINT if nvcc.release < (12, 5) else ""
+        (scratch / "rung.cu").write_text(prelude + variant.translation_unit, encoding="utf-8")
         output = run(nvcc, [*flags, "-c", "rung.cu"], source.path, scratch)
         if source.is_stale():
             raise BuildError(f"{source.path.name} changed while it was compiling: try again")

@@ -28,8 +28,12 @@ class Nvcc:
     architectures: tuple[int, ...]
 
     @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, self.version.split(".")[:2]))
+
+    @property
     def major(self) -> int:
-        return int(self.version.split(".")[0])
+        return self.release[0]
 
     @property
     def roots(self) -> list[Path]:
