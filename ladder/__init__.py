@@ -1,9 +1,9 @@
 """Learn GPU programming by rebuilding matrix multiply, one kernel at a time."""
 
+from ladder._check.check import check
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._matmul.function import matmul
 from ladder._measure.bench import bench
-from ladder._measure.check import check
 from ladder._run import magic as _magic
 from ladder._run.catalogue import load, rung, rungs
 from ladder._run.rung import Rung

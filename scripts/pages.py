@@ -14,8 +14,8 @@ from pathlib import Path
 from ladder._cli import sheets
 from ladder._cli.sheets import Sheet, by_family, figure, label
 from ladder._files import write_atomically
-from ladder._measure.record import STALE, STALE_NOTE, Record, Result, load_record
-from ladder._measure.results import FAMILY_LABELS, Timing
+from ladder._record.measurements import FAMILY_LABELS, Timing
+from ladder._record.record import STALE, STALE_NOTE, Record, Result, load_record
 from ladder._run.catalogue import rungs
 from ladder._shapes import shape_text
 

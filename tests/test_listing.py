@@ -2,7 +2,7 @@
 
 import itertools
 
-from ladder._measure.listing import main_loop, parse
+from ladder._profile.listing import main_loop, parse
 
 
 def listing(*rows):

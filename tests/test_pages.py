@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ladder._measure.record import load_record
+from ladder._record.record import load_record
 from scripts import pages
 from tests.cli.samples import record, result
 

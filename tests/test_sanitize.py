@@ -5,7 +5,7 @@ import torch
 
 import ladder
 from ladder._build.toolchain import cuda_tools
-from ladder._measure import sanitize
+from ladder._profile import sanitize
 
 RIGHT = "every product is right"
 

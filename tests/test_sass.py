@@ -6,7 +6,7 @@ import torch
 import ladder
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.source import DTYPE_NAMES
-from ladder._measure.sass import resources, sass
+from ladder._profile.sass import resources, sass
 
 CUDA_RUNGS = [rung for rung in ladder.rungs() if rung._kernel.language == "CUDA"]
 

@@ -6,9 +6,9 @@ import pytest
 import torch
 
 import ladder
-from ladder._measure.accuracy import accuracy
-from ladder._measure.inputs import draw
-from ladder._measure.reference import Reference
+from ladder._check.accuracy import accuracy
+from ladder._check.inputs import draw
+from ladder._check.reference import Reference
 from ladder._run.card import current_card
 
 on_hopper = pytest.mark.gpu("sm_90a")

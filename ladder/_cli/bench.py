@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from ladder._build.source import DTYPE_NAMES
+from ladder._check.subject import FAMILY_DTYPES, HEADLINE, Subject
 from ladder._cli import arguments
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption
 from ladder._cli.jobs import Job, Outcome, build_all, jobs_for, require_gpu, status_of
 from ladder._cli.output import note, print_json, progress, show
 from ladder._cli.sheets import TIMING_COLUMNS, Sheet, suite_sheets, timing_cells, versus
 from ladder._measure.bench import bench_cublas, require_passing, time_subject
-from ladder._measure.results import Family, Timing
-from ladder._measure.subject import FAMILY_DTYPES, HEADLINE, Subject
 from ladder._measure.suite import run_suite, suite_builds
+from ladder._record.measurements import Family, Timing
 from ladder._shapes import Shape, shape_text
 
 

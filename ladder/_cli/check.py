@@ -8,12 +8,12 @@ import torch
 import typer
 
 from ladder._build.arch import HOPPER
+from ladder._check import check as checking
+from ladder._check.report import Report
+from ladder._check.subject import as_device
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption, parse_rungs
 from ladder._cli.jobs import Job, Outcome, build_all, in_parallel, jobs_for, status_of
 from ladder._cli.output import note, print_json, say
-from ladder._measure import check as checking
-from ladder._measure.report import Report
-from ladder._measure.subject import as_device
 from ladder._run.cuda_kernel import CudaKernel
 from ladder._sim import build as simulator
 

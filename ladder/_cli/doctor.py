@@ -16,7 +16,7 @@ from ladder._cli.arguments import JsonOption
 from ladder._cli.output import Status, console, print_json, table
 from ladder._errors import Unsupported
 from ladder._files import cache_dir
-from ladder._measure.record import load_record
+from ladder._record.record import load_record
 from ladder._run import catalogue
 from ladder._run.card import current_card
 from ladder._run.tuned import read_tuning

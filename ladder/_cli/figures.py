@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from ladder._cli.output import note, say
-from ladder._measure.record import SHIPPED, Record, load_record
+from ladder._record.record import SHIPPED, Record, load_record
 
 RECORD_NAME = "record.json"  # in the folder of a run
 

@@ -9,10 +9,10 @@ import torch
 from ladder._build.arch import Arch
 from ladder._build.source import DTYPE_NAMES
 from ladder._build.toolchain import find_host_compiler, find_nvcc
+from ladder._check.report import CheckFailed
 from ladder._cli.arguments import parse_dtypes
 from ladder._cli.output import Status, complain, note, progress
 from ladder._errors import BuildError, KernelFault, Unsupported
-from ladder._measure.report import CheckFailed
 from ladder._measure.workers import CORES, builders
 from ladder._run.card import Card, current_card
 from ladder._run.cuda_kernel import CudaKernel

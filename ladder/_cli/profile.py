@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
+from ladder._check.subject import HEADLINE, Subject
 from ladder._cli import arguments
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption, ShapeOption
 from ladder._cli.jobs import buildable, jobs_for, require_gpu
 from ladder._cli.output import note, print_json, show
 from ladder._cli.sheets import counter_sheets
-from ladder._measure import profile as profiler
-from ladder._measure.results import Counters, Family, baseline_family
-from ladder._measure.subject import HEADLINE, Subject
+from ladder._profile import profile as profiler
+from ladder._record.measurements import Counters, Family, baseline_family
 
 
 def profile(

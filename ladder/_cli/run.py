@@ -26,9 +26,9 @@ from ladder._cli.output import Status, complain, console, note, say, show
 from ladder._cli.sheets import label, ladder_sheets, machine_text, suite_summary
 from ladder._errors import Unsupported
 from ladder._files import CSRC
-from ladder._measure.plan import FULL_PLAN, QUICK_PLAN
-from ladder._measure.record import SHIPPED, STALE_NOTE, Record, Result, load_record
-from ladder._measure.run import run_ladder
+from ladder._record.record import SHIPPED, STALE_NOTE, Record, Result, load_record
+from ladder._recorder.plan import FULL_PLAN, QUICK_PLAN
+from ladder._recorder.run import run_ladder
 from ladder._run.card import current_card
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung

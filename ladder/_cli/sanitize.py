@@ -9,8 +9,8 @@ from ladder._build.toolchain import find_tool
 from ladder._cli.arguments import DtypesOption, RungsArgument, parse_rungs
 from ladder._cli.jobs import Job, buildable, jobs_for, require_gpu
 from ladder._cli.output import Status, say
-from ladder._measure import sanitize as sanitizer
 from ladder._measure.workers import CORES, builders
+from ladder._profile import sanitize as sanitizer
 from ladder._run.cuda_kernel import CudaKernel
 
 

@@ -10,8 +10,8 @@ from ladder._build.toolchain import find_disassembler
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption, parse_rungs
 from ladder._cli.jobs import Job, Outcome, in_parallel, jobs_for, status_of
 from ladder._cli.output import console, print_json, say, show, table
-from ladder._measure import sass as compiled
-from ladder._measure.listing import Listing
+from ladder._profile import sass as compiled
+from ladder._profile.listing import Listing
 
 _KINDS = {
     "FMA": ("FFMA", "FFMA2"),

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from rich.table import Table
 
 from ladder._cli.output import table
-from ladder._measure.record import STALE, Record, Result
-from ladder._measure.results import (
+from ladder._record.measurements import (
     FAMILY_LABELS,
     Counters,
     Family,
@@ -17,6 +16,7 @@ from ladder._measure.results import (
     Tuning,
     baseline_family,
 )
+from ladder._record.record import STALE, Record, Result
 from ladder._shapes import Shape, shape_text
 
 TIMING_COLUMNS = (">time", ">TFLOP/s", ">% of cuBLAS", ">spread")

@@ -18,8 +18,8 @@ from ladder._draw.style import (
     ink_on,
     styled,
 )
-from ladder._measure.record import Record, Result
-from ladder._measure.results import Family
+from ladder._record.measurements import Family
+from ladder._record.record import Record, Result
 
 _ROW = 0.29  # inches
 

@@ -11,7 +11,7 @@ from ladder._draw.style import Figure
 from ladder._draw.suite import suite_figure
 from ladder._draw.sweep import sweep_figure
 from ladder._draw.tuning import tuning_figure
-from ladder._measure.record import Record
+from ladder._record.record import Record
 
 FIGURES: dict[str, Callable[[Record], Figure]] = {
     "ladder": ladder_figure,

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ladder._draw.style import Look, look
-from ladder._measure.record import STALE, STALE_NOTE, Record, Result
-from ladder._measure.results import Family
+from ladder._record.measurements import Family
+from ladder._record.record import STALE, STALE_NOTE, Record, Result
 from ladder._shapes import shape_text
 
 

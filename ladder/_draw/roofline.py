@@ -11,8 +11,8 @@ from matplotlib.ticker import LogLocator
 from ladder._draw.naming import NothingToDraw, footnote, grouped, rung_label
 from ladder._draw.plots import figures_of, plain_ticks
 from ladder._draw.style import GREY, INK, MUTED, PAPER, Figure, Look, new_figure, styled
-from ladder._measure.record import Record, Result
-from ladder._measure.results import Family, baseline_family
+from ladder._record.measurements import Family, baseline_family
+from ladder._record.record import Record, Result
 from ladder._shapes import flops
 
 _CUBLAS = Look(INK, "*", "-", "")

@@ -9,8 +9,8 @@ from matplotlib.patches import Patch
 from ladder._draw.naming import NothingToDraw, footnote
 from ladder._draw.plots import plain_ticks
 from ladder._draw.style import BEHIND, BLUE, INK, RED, SKY, Figure, blank_figure, styled
-from ladder._measure.record import Record
-from ladder._measure.results import SuiteResult, baseline_family
+from ladder._record.measurements import SuiteResult, baseline_family
+from ladder._record.record import Record
 from ladder._shapes import shape_text
 
 _PAINTS: dict[str, dict[str, Any]] = {

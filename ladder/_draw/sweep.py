@@ -4,8 +4,8 @@ from matplotlib.axes import Axes
 
 from ladder._draw.naming import NothingToDraw, footnote, grouped, rung_label
 from ladder._draw.style import INK, PAPER, Figure, blank_figure, look, styled
-from ladder._measure.record import Record, Result
-from ladder._measure.results import baseline_family
+from ladder._record.measurements import baseline_family
+from ladder._record.record import Record, Result
 
 
 def _curves(axes: Axes, results: list[Result]) -> None:

@@ -3,8 +3,8 @@
 from ladder._draw.naming import NothingToDraw, footnote
 from ladder._draw.plots import heat_map
 from ladder._draw.style import Figure
-from ladder._measure.record import STALE, Record
-from ladder._measure.results import Tuning
+from ladder._record.measurements import Tuning
+from ladder._record.record import STALE, Record
 from ladder._shapes import shape_text
 
 

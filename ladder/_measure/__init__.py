@@ -1,1 +1,1 @@
-"""Measuring: is a kernel right, how fast is it, and why. A run record keeps the answers."""
+"""Timing: how fast a kernel is beside cuBLAS, and which tile sizes are fastest."""

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from ladder._measure.baseline import cublas, cublas_precision, verify_precision
-from ladder._measure.cases import Case, cases_for
-from ladder._measure.check import run_cases
-from ladder._measure.inputs import draw
-from ladder._measure.report import CheckFailed
-from ladder._measure.results import Family, Timing, baseline_family
-from ladder._measure.subject import FAMILY_DTYPES, Function, Subject, as_shape, the_gpu
+from ladder._check.baseline import cublas, cublas_precision, verify_precision
+from ladder._check.cases import Case, cases_for
+from ladder._check.check import run_cases
+from ladder._check.inputs import draw
+from ladder._check.report import CheckFailed
+from ladder._check.subject import FAMILY_DTYPES, Function, Subject, as_shape, the_gpu
 from ladder._measure.timer import FULL, Effort, time_pair
 from ladder._measure.verify import verify_as_timed
+from ladder._record.measurements import Family, Timing, baseline_family
 from ladder._shapes import Shape
 
 

@@ -5,11 +5,11 @@ import functools
 import torch
 
 from ladder._build.source import DTYPE_NAMES
+from ladder._check.subject import the_gpu
 from ladder._errors import BuildError, Unsupported
 from ladder._files import CSRC
-from ladder._measure.results import Roofs
-from ladder._measure.subject import the_gpu
 from ladder._measure.timer import best_seconds
+from ladder._record.measurements import Roofs
 from ladder._run.card import card
 from ladder._run.cuda_kernel import CudaKernel
 

@@ -6,18 +6,18 @@ from typing import NamedTuple
 import torch
 
 from ladder._build import nvcc
+from ladder._check.inputs import draw
+from ladder._check.reference import Reference, sampled_rows
+from ladder._check.subject import FAMILY_DTYPES, the_gpu
 from ladder._errors import KernelFault
 from ladder._matmul.function import matmul
 from ladder._matmul.geometry import View
 from ladder._matmul.plan import Plan, plan_for
 from ladder._measure.bench import time_against_cublas
-from ladder._measure.inputs import draw
-from ladder._measure.reference import Reference, sampled_rows
-from ladder._measure.results import Family, SuiteResult
-from ladder._measure.subject import FAMILY_DTYPES, the_gpu
 from ladder._measure.suite_shapes import ALIGNED, UNALIGNED
 from ladder._measure.timer import Effort
 from ladder._measure.workers import CORES, builders
+from ladder._record.measurements import Family, SuiteResult
 from ladder._run.card import card
 from ladder._shapes import Shape, shape_text
 

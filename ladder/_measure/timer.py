@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ladder._measure.subject import the_gpu
+from ladder._check.subject import the_gpu
 
 Call = Callable[[], object]
 

@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from ladder._check.cases import LONG, RAGGED, Case
+from ladder._check.report import CheckFailed
+from ladder._check.subject import Subject, as_shape, the_gpu
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._measure.bench import require_passing, time_subject
-from ladder._measure.cases import LONG, RAGGED, Case
-from ladder._measure.decode import decode
-from ladder._measure.report import CheckFailed
-from ladder._measure.results import Candidate, Tuning
 from ladder._measure.space import Config, kernel_with, search_space, tunable_kernel
-from ladder._measure.subject import Subject, as_shape, the_gpu
 from ladder._measure.timer import FULL, GLANCE, Effort
 from ladder._measure.workers import CORES, builders
+from ladder._record.decode import decode
+from ladder._record.measurements import Candidate, Tuning
 from ladder._run.card import card
 from ladder._run.rung import Rung
 from ladder._run.tuned import read_tuning, save_tuning, tuning_path, tuning_result

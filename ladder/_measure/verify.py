@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from ladder._measure.cases import Case
-from ladder._measure.check import judge, malformed
-from ladder._measure.diagnose import Finding
-from ladder._measure.guarded import poisoned
-from ladder._measure.inputs import draw
-from ladder._measure.reference import Reference, sampled_rows
-from ladder._measure.report import Report
-from ladder._measure.subject import Subject
+from ladder._check.cases import Case
+from ladder._check.check import judge, malformed
+from ladder._check.diagnose import Finding
+from ladder._check.guarded import poisoned
+from ladder._check.inputs import draw
+from ladder._check.reference import Reference, sampled_rows
+from ladder._check.report import Report
+from ladder._check.subject import Subject
 from ladder._shapes import Shape
 
 _HOLD_CYCLES = 10_000_000  # about 5 ms: longer than a host takes to launch a call

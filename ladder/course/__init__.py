@@ -4,8 +4,8 @@ A rung is given as itself, or by its number or name. Whatever needs a GPU is mea
 one can run it. Elsewhere it comes from the shipped record, and says so.
 """
 
-from ladder._measure.accuracy import accuracy
-from ladder._measure.baseline import cublas_precision, launched_kernels
+from ladder._check.accuracy import accuracy
+from ladder._check.baseline import cublas_precision, launched_kernels
 from ladder._measure.space import search_space
 from ladder._measure.timer import BRIEF, time_pair
 from ladder.course._counters import counted, counters, stalls

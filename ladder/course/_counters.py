@@ -10,10 +10,10 @@ import torch
 from ladder._draw import plots
 from ladder._draw.style import Figure
 from ladder._errors import Unsupported
-from ladder._measure.decode import decode
-from ladder._measure.profile import profile
-from ladder._measure.record import STALE, STALE_NOTE, Record
-from ladder._measure.results import FAMILY_LABELS, Counters, Experiment, Family
+from ladder._profile.profile import profile
+from ladder._record.decode import decode
+from ladder._record.measurements import FAMILY_LABELS, Counters, Experiment, Family
+from ladder._record.record import STALE, STALE_NOTE, Record
 from ladder._run.card import Card
 from ladder._shapes import shape_text
 from ladder.course import _experiment, _gpu, _records

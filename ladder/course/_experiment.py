@@ -13,12 +13,12 @@ from urllib.parse import quote, unquote
 import torch
 
 from ladder._build.arch import Arch
+from ladder._check.subject import Function, Subject, as_shape
 from ladder._errors import Unsupported
 from ladder._files import write_atomically
 from ladder._measure.bench import time_subject
-from ladder._measure.results import Experiment, Timing
-from ladder._measure.subject import Function, Subject, as_shape
 from ladder._measure.timer import BRIEF
+from ladder._record.measurements import Experiment, Timing
 from ladder._run.rung import Rung
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding

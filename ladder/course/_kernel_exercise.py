@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from ladder._check.check import check
 from ladder._errors import BuildError, KernelFault, Unsupported
-from ladder._measure.check import check
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung
 from ladder._shapes import Shape, shape_text

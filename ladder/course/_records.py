@@ -4,7 +4,7 @@ import functools
 import os
 from pathlib import Path
 
-from ladder._measure.record import SHIPPED, Record, load_record
+from ladder._record.record import SHIPPED, Record, load_record
 from ladder.course import _gpu
 
 CHOSEN = "LADDER_RECORD"  # names a record to use in place of any other

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import torch
 
+from ladder._check.subject import HEADLINE, Subject, the_gpu
 from ladder._errors import BuildError, Unsupported
-from ladder._measure.machine import describe_machine
-from ladder._measure.record import Machine, Record, Result
-from ladder._measure.result import measure_rung
-from ladder._measure.results import Family, Roofs
 from ladder._measure.roofs import measure_roofs
-from ladder._measure.subject import HEADLINE, Subject, the_gpu
+from ladder._record.measurements import Family, Roofs
+from ladder._record.record import Machine, Record, Result
+from ladder._recorder.machine import describe_machine
+from ladder._recorder.one_rung import measure_rung
 from ladder._run.rung import Rung
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding

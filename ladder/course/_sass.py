@@ -6,8 +6,8 @@ import torch
 
 from ladder._build.arch import HOPPER
 from ladder._errors import Unsupported
-from ladder._measure.sass import KernelSass
-from ladder._measure.sass import sass as disassemble
+from ladder._profile.sass import KernelSass
+from ladder._profile.sass import sass as disassemble
 from ladder.course import _gpu
 from ladder.course._finding import Finding, table, transposed
 from ladder.course._results import entries_of

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from ladder._check.check import check
 from ladder._draw.figures import FIGURES
 from ladder._draw.naming import GROUPS, NothingToDraw, rung_label
 from ladder._draw.plots import figures_of
@@ -14,9 +15,8 @@ from ladder._draw.roofline import roofline_figure
 from ladder._draw.style import Figure
 from ladder._draw.tuning import tuning_figure
 from ladder._errors import Unsupported
-from ladder._measure.check import check
-from ladder._measure.record import STALE_NOTE, Record, Result
-from ladder._measure.results import baseline_family
+from ladder._record.measurements import baseline_family
+from ladder._record.record import STALE_NOTE, Record, Result
 from ladder._run.catalogue import rungs as all_rungs
 from ladder._shapes import shape_text
 from ladder.course import _gpu, _records

@@ -1,8 +1,8 @@
 """Made-up measurements, with round numbers that a test can look for."""
 
 import ladder
-from ladder._measure.record import Machine, Method, Record, Result
-from ladder._measure.results import Accuracy, Counters, SuiteResult, Timing
+from ladder._record.measurements import Accuracy, Counters, SuiteResult, Timing
+from ladder._record.record import Machine, Method, Record, Result
 
 SHAPE = (1000, 1000, 1000)  # 2 GFLOP
 

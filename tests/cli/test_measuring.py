@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from ladder._measure import profile, tune
-from ladder._measure.report import CheckFailed, Report
-from ladder._measure.results import Candidate, Tuning
+from ladder._check.report import CheckFailed, Report
+from ladder._measure import tune
+from ladder._profile import profile
+from ladder._record.measurements import Candidate, Tuning
 from tests.cli import samples
 
 

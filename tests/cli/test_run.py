@@ -5,8 +5,8 @@ import io
 import pytest
 from rich.console import Console
 
-from ladder._measure.record import load_record
-from ladder._measure.results import Experiment
+from ladder._record.measurements import Experiment
+from ladder._record.record import load_record
 from tests.cli import samples
 from tests.cli.samples import record, result
 

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 import ladder
-from ladder._measure.record import Baseline, Machine, Method, Record, Result
-from ladder._measure.results import Candidate, Counters, Roofs, SuiteResult, Timing, Tuning
-from ladder._measure.subject import HEADLINE, Subject
+from ladder._check.subject import HEADLINE, Subject
+from ladder._record.measurements import Candidate, Counters, Roofs, SuiteResult, Timing, Tuning
+from ladder._record.record import Baseline, Machine, Method, Record, Result
 from ladder._shapes import flops
 
 ROOFS = Roofs(copy_bytes_per_second=3e12, ffma_tflops=66, mma_sync_tflops=640, wgmma_tflops=900)

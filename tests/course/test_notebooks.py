@@ -9,7 +9,7 @@ import pytest
 
 import ladder
 from ladder import course
-from ladder._measure.record import load_record
+from ladder._record.record import load_record
 from ladder.course._exercise import all_exercises
 
 ROOT = Path(__file__).parents[2]

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from ladder._files import PACKAGE
-from ladder._measure.record import load_record
-from ladder._measure.results import Experiment
+from ladder._record.measurements import Experiment
+from ladder._record.record import load_record
 from tests.course.records import bare_record
 
 pytest.importorskip("nbconvert")

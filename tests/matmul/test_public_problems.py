@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ladder
-from ladder._measure.baseline import cublas_precision, launched_kernels
+from ladder._check.baseline import cublas_precision, launched_kernels
 from ladder._measure.suite import run_suite
 from ladder._measure.suite_shapes import ALIGNED, UNALIGNED
 from ladder._measure.timer import GLANCE

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import ladder
-from ladder._measure.baseline import cublas_kernels, cublas_precision, verify_precision
-from ladder._measure.pedantic import pedantic_mm
+from ladder._check.baseline import cublas_kernels, cublas_precision, verify_precision
+from ladder._check.pedantic import pedantic_mm
 from ladder._measure.workers import child_environment
 
 matmul = torch.backends.cuda.matmul

@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import ladder
-from ladder._measure.baseline import cublas_precision
+from ladder._check.baseline import cublas_precision
+from ladder._check.reference import sampled_rows
+from ladder._check.report import CheckFailed
+from ladder._check.subject import Subject
 from ladder._measure.bench import bench_cublas
-from ladder._measure.reference import sampled_rows
-from ladder._measure.report import CheckFailed
-from ladder._measure.subject import Subject
 from ladder._measure.verify import verify_as_timed
 
 

@@ -5,7 +5,7 @@ import torch
 from torch.nn.functional import pad
 
 import ladder
-from ladder._measure.baseline import cublas_precision
+from ladder._check.baseline import cublas_precision
 
 DTYPES = [torch.float32, torch.float16, torch.bfloat16]
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import ladder
-from ladder._measure import counters, profile
+from ladder._profile import counters, profile
 
 # Recorded from ncu, less the columns that are not read. Its calls are rung 2, rung 6, rung 12,
 # rung 12 with no swizzle, and bf16 cuBLAS. The odd K makes three of them repack A first.

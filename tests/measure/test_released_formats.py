@@ -6,9 +6,9 @@ import shutil
 from pathlib import Path
 
 from ladder._build.arch import HOPPER
-from ladder._measure.decode import decode
-from ladder._measure.record import load_record
-from ladder._measure.results import Tuning
+from ladder._record.decode import decode
+from ladder._record.measurements import Tuning
+from ladder._record.record import load_record
 from ladder._run.card import Card
 from ladder._run.tuned import read_tuning, tuning_path
 

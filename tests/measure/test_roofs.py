@@ -5,7 +5,7 @@ import torch
 
 from ladder._build.arch import HOPPER
 from ladder._measure.roofs import ROOF_KERNELS, measure_roofs
-from ladder._measure.sass import sass
+from ladder._profile.sass import sass
 from ladder._run.rung import Rung
 
 

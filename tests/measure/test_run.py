@@ -8,10 +8,11 @@ import pytest
 
 import ladder
 from ladder._build.arch import Arch
-from ladder._measure import counters, run
-from ladder._measure.plan import EXTRA_SHAPES, QUICK_PLAN, SWEEP
-from ladder._measure.record import Clocks, Machine, load_record
-from ladder._measure.results import Experiment, Roofs, SuiteResult, Timing
+from ladder._profile import counters
+from ladder._record.measurements import Experiment, Roofs, SuiteResult, Timing
+from ladder._record.record import Clocks, Machine, load_record
+from ladder._recorder import run
+from ladder._recorder.plan import EXTRA_SHAPES, QUICK_PLAN, SWEEP
 from ladder._run.card import Card
 
 REPORT = (Path(__file__).parent / "data" / "ncu_h200.csv").read_text()

@@ -12,7 +12,7 @@ from pathlib import Path
 import nbformat
 
 from ladder._files import PACKAGE, write_atomically
-from ladder._measure.record import SHIPPED, load_record
+from ladder._record.record import SHIPPED, load_record
 from ladder.course._experiment import OUTBOX, read_outbox
 from ladder.course._records import CHOSEN
 from ladder.course._runner.execute import errors, execute, refresh_starters

@@ -13,7 +13,7 @@ from ladder._build.nvcc import Resources
 from ladder._build.source import DTYPE_NAMES
 from ladder._build.toolchain import find_any_nvcc, find_disassembler
 from ladder._errors import Unsupported
-from ladder._measure.listing import Listing, main_loop, parse
+from ladder._profile.listing import Listing, main_loop, parse
 from ladder._run.cuda_kernel import CudaKernel
 from ladder._run.rung import Rung
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import torch
 
+from ladder._check.accuracy import accuracy
+from ladder._check.report import CheckFailed
+from ladder._check.subject import FAMILY_DTYPES, HEADLINE, Subject, the_gpu
 from ladder._errors import BuildError, KernelFault, Unsupported
-from ladder._measure.accuracy import accuracy
 from ladder._measure.bench import require_passing, time_subject
-from ladder._measure.plan import EMULATION_INPUTS, EXTRA_SHAPES, FULL_PLAN, SWEEP, Plan
-from ladder._measure.record import Result
-from ladder._measure.report import CheckFailed
-from ladder._measure.results import Accuracy, Timing
-from ladder._measure.subject import FAMILY_DTYPES, HEADLINE, Subject, the_gpu
+from ladder._record.measurements import Accuracy, Timing
+from ladder._record.record import Result
+from ladder._recorder.plan import EMULATION_INPUTS, EXTRA_SHAPES, FULL_PLAN, SWEEP, Plan
 from ladder._run.rung import Rung
 from ladder._shapes import flops
 

@@ -14,8 +14,8 @@ import torch
 from ladder._build.source import DTYPE_NAMES, DTYPES
 from ladder._build.toolchain import find_tool
 from ladder._errors import Unsupported
-from ladder._measure.sass import symbols
 from ladder._measure.workers import child_environment
+from ladder._profile.sass import symbols
 from ladder._run.card import card
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ladder._measure.inputs import Inputs
+from ladder._check.inputs import Inputs
 from ladder._measure.timer import BRIEF, FULL, GLANCE, Effort
 from ladder._shapes import Shape
 

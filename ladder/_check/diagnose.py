@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ladder._measure.guarded import is_poison
-from ladder._measure.reference import Reference
-from ladder._measure.results import Family
+from ladder._check.guarded import is_poison
+from ladder._check.reference import Reference
+from ladder._record.measurements import Family
 
 
 @dataclass(frozen=True)

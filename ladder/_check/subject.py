@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ladder._build.source import DTYPE_NAMES
 from ladder._errors import Unsupported
-from ladder._measure.results import Family
+from ladder._record.measurements import Family
 from ladder._run.rung import Rung
 from ladder._shapes import Shape
 

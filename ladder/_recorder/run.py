@@ -8,21 +8,21 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ladder._check.baseline import cublas_kernels, reduced_precision_reduction
+from ladder._check.subject import HEADLINE, Subject, the_gpu
 from ladder._errors import Unsupported
-from ladder._measure.baseline import cublas_kernels, reduced_precision_reduction
 from ladder._measure.bench import bench_cublas
-from ladder._measure.machine import clocks_under_load, describe_machine
-from ladder._measure.plan import FULL_PLAN, Plan
-from ladder._measure.profile import Target, profile
-from ladder._measure.record import Baseline, Method, Record, Result
-from ladder._measure.result import add_shapes, measure_rung
-from ladder._measure.results import Family, baseline_family
 from ladder._measure.roofs import ROOF_KERNELS, measure_roofs
 from ladder._measure.space import is_tunable, kernel_with, search_space
-from ladder._measure.subject import HEADLINE, Subject, the_gpu
 from ladder._measure.suite import run_suite, suite_builds
 from ladder._measure.tune import kept_tuning, tune
 from ladder._measure.workers import CORES, builders, rehearse
+from ladder._profile.profile import Target, profile
+from ladder._record.measurements import Family, baseline_family
+from ladder._record.record import Baseline, Method, Record, Result
+from ladder._recorder.machine import clocks_under_load, describe_machine
+from ladder._recorder.one_rung import add_shapes, measure_rung
+from ladder._recorder.plan import FULL_PLAN, Plan
 from ladder._run import catalogue
 from ladder._run.card import card
 from ladder._run.rung import Rung

@@ -3,9 +3,9 @@
 import textwrap
 from dataclasses import dataclass
 
-from ladder._measure.cases import SQUARE, Case
-from ladder._measure.diagnose import Finding
-from ladder._measure.results import FAMILY_LABELS, Accuracy, Family, baseline_family
+from ladder._check.cases import SQUARE, Case
+from ladder._check.diagnose import Finding
+from ladder._record.measurements import FAMILY_LABELS, Accuracy, Family, baseline_family
 
 _FAILURES_SHOWN = 5
 

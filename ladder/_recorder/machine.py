@@ -8,12 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 
 from ladder._build.toolchain import find_nvcc
+from ladder._check.baseline import cublas
+from ladder._check.inputs import draw
+from ladder._check.subject import FAMILY_DTYPES, HEADLINE
 from ladder._errors import Unsupported
-from ladder._measure.baseline import cublas
-from ladder._measure.inputs import draw
-from ladder._measure.record import Clocks, Machine
-from ladder._measure.results import Family
-from ladder._measure.subject import FAMILY_DTYPES, HEADLINE
+from ladder._record.measurements import Family
+from ladder._record.record import Clocks, Machine
 from ladder._run.card import card
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import torch
 
-from ladder._measure.guarded import Layout
-from ladder._measure.inputs import Inputs
-from ladder._measure.subject import Subject
+from ladder._check.guarded import Layout
+from ladder._check.inputs import Inputs
+from ladder._check.subject import Subject
 from ladder._shapes import Shape, shape_text
 
 _LARGEST_TILE = 256

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from ladder._build.arch import Arch
-from ladder._measure.results import Counters
+from ladder._record.measurements import Counters
 from ladder._shapes import Shape
 
 Row = Mapping[str, str]  # one launch, by metric

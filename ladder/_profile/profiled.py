@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 
-from ladder._measure.baseline import cublas
-from ladder._measure.counters import RANGE
-from ladder._measure.inputs import draw
-from ladder._measure.subject import FAMILY_DTYPES
+from ladder._check.baseline import cublas
+from ladder._check.inputs import draw
+from ladder._check.subject import FAMILY_DTYPES
+from ladder._profile.counters import RANGE
 from ladder._run.catalogue import remake
 
 

@@ -12,11 +12,11 @@ import torch
 
 from ladder._build.arch import Arch
 from ladder._build.toolchain import cuda_tools
+from ladder._check.subject import FAMILY_DTYPES, Subject, as_shape, the_gpu
 from ladder._errors import Unsupported
-from ladder._measure import counters
-from ladder._measure.results import Counters, Family
-from ladder._measure.subject import FAMILY_DTYPES, Subject, as_shape, the_gpu
 from ladder._measure.workers import child_environment
+from ladder._profile import counters
+from ladder._record.measurements import Counters, Family
 from ladder._run.catalogue import recipe
 from ladder._run.rung import Rung
 
@@ -67,7 +67,7 @@ def _describe(target: Target) -> dict[str, Any]:
 
 def _run_ncu(ncu: Path, metrics: list[str], job: dict[str, Any]) -> str:
     environment = child_environment() | {"LC_ALL": "C.UTF-8"}  # numbers follow the locale
-    program = [sys.executable, "-m", "ladder._measure.profiled", json.dumps(job)]
+    program = [sys.executable, "-m", "ladder._profile.profiled", json.dumps(job)]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "report.csv")
         command = [str(ncu), *_OPTIONS, f"--log-file={log}", f"--metrics={','.join(metrics)}"]

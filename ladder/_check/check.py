@@ -7,16 +7,16 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ladder._check.accuracy import compare_errors
+from ladder._check.cases import FAR_ROWS, SQUARE, Case, cases_for
+from ladder._check.diagnose import Finding, explain
+from ladder._check.guarded import Guarded, poisoned
+from ladder._check.inputs import draw
+from ladder._check.reference import Reference
+from ladder._check.report import Report
+from ladder._check.subject import Function, Subject, as_device, synchronize
 from ladder._errors import BuildError, KernelFault, Unsupported
-from ladder._measure.accuracy import compare_errors
-from ladder._measure.cases import FAR_ROWS, SQUARE, Case, cases_for
-from ladder._measure.diagnose import Finding, explain
-from ladder._measure.guarded import Guarded, poisoned
-from ladder._measure.inputs import draw
-from ladder._measure.reference import Reference
-from ladder._measure.report import Report
-from ladder._measure.results import Accuracy
-from ladder._measure.subject import Function, Subject, as_device, synchronize
+from ladder._record.measurements import Accuracy
 from ladder._sim.program import SM_COUNT, Conditions, under
 
 _BESIDE_OUTPUT = 12345.0  # not NaN, which would still be NaN after a stray `c += ...`

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ladder._measure.baseline import cublas
-from ladder._measure.inputs import Inputs, draw
-from ladder._measure.reference import Reference, sampled_rows
-from ladder._measure.results import Accuracy
-from ladder._measure.subject import Function, Subject, as_device, as_shape, synchronize
+from ladder._check.baseline import cublas
+from ladder._check.inputs import Inputs, draw
+from ladder._check.reference import Reference, sampled_rows
+from ladder._check.subject import Function, Subject, as_device, as_shape, synchronize
+from ladder._record.measurements import Accuracy
 
 
 @torch.no_grad()

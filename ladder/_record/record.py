@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ladder._files import PACKAGE
 from ladder._formats import Format
-from ladder._measure.decode import decode
-from ladder._measure.results import (
+from ladder._record.decode import decode
+from ladder._record.measurements import (
     Accuracy,
     Counters,
     Experiment,

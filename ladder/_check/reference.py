@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from ladder._measure.results import Family
-from ladder._measure.subject import FAMILY_DTYPES, Activation
+from ladder._check.subject import FAMILY_DTYPES, Activation
+from ladder._record.measurements import Family
 from ladder._shapes import Shape, flops
 
 _FP32_ROUNDING = 2**-24

@@ -7,11 +7,11 @@ from typing import Any
 
 import torch
 
+from ladder._check.inputs import draw
+from ladder._check.pedantic import pedantic_mm
+from ladder._check.subject import FAMILY_DTYPES, the_gpu
 from ladder._errors import Unsupported
-from ladder._measure.inputs import draw
-from ladder._measure.pedantic import pedantic_mm
-from ladder._measure.results import Family, baseline_family
-from ladder._measure.subject import FAMILY_DTYPES, the_gpu
+from ladder._record.measurements import Family, baseline_family
 from ladder._shapes import Shape
 
 Multiply = Callable[..., torch.Tensor]  # called as torch.mm is

@@ -1,0 +1,1 @@
+"""Checking: is a kernel right, at the precision that it claims?"""

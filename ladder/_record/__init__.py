@@ -1,0 +1,1 @@
+"""What each measurement returns, and the run record that keeps it."""

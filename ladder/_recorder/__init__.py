@@ -1,0 +1,1 @@
+"""The run behind `make ladder`: everything measured, into one record."""
