@@ -92,7 +92,8 @@ def _suits_driver(nvcc: Nvcc) -> bool:
 
 def find_any_nvcc() -> Nvcc:
     """An nvcc of CUDA 12 or later: the GPU's if there is one. The simulator needs no driver."""
-    usable, too_old = [], []
+    usable: list[Nvcc] = []
+    too_old: list[Nvcc] = []
     for nvcc in filter(None, map(_identify, cuda_tools("nvcc"))):
         if nvcc.major >= 12 and _suits_driver(nvcc):
             return nvcc

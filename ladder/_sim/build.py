@@ -78,8 +78,8 @@ def build(variant: Variant) -> Build:
     compiled = nvcc.compile_with(toolkit, variant)
 
     def link_into(folder: Path) -> None:
-        command = [compiler, "-shared", "-Wl,-z,lazy", compiled.object, "-o", "simulated.so"]
-        nvcc.run_tool(command, source, folder)
+        flags = ("-shared", "-Wl,-z,lazy", "-o", "simulated.so")
+        nvcc.run_tool([compiler, *flags, compiled.object], source, folder)
 
     folder = cached_folder(f"{source.stem}-simulated", compiled.folder.name, link_into)
     return Build(compiled, folder / "simulated.so", _build_simulator(toolkit, compiler))

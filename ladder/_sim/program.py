@@ -101,7 +101,7 @@ class Program:
         span = ((extent.rows - 1) * extent.stride + extent.cols) * size
         memory = (ctypes.c_uint8 * span).from_address(_pointer(problem, name))
         shape, strides = (extent.rows, extent.cols * size), (extent.stride * size, 1)
-        return np.ndarray(shape, np.uint8, memory, strides=strides)
+        return np.ndarray(shape, np.uint8, memoryview(memory), strides=strides)
 
     def _write_job(
         self,

@@ -4,7 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from ladder._build.source import DTYPE_NAMES
-from ladder._sim.traffic import Access
+from ladder._sim.traffic import Access, Traffic
 
 if TYPE_CHECKING:
     from ladder._sim.trace import Trace
@@ -37,6 +37,12 @@ def _title(trace: "Trace") -> str:
     return f"{trace.name}, {'×'.join(map(str, trace.shape))} in {DTYPE_NAMES[trace.dtype]}"
 
 
+def _per_fma(loads: Traffic, ratio: float) -> str:
+    """It says nothing where TMA or wgmma does the loading, a tile at a time."""
+    by_threads = all(each.has_lanes for each in loads.accesses)
+    return f"; {_number(ratio)} loads per FMA" if by_threads else ""
+
+
 def _totals(trace: "Trace") -> list[tuple[str, str]]:
     rows = [
         (
@@ -48,11 +54,11 @@ def _totals(trace: "Trace") -> list[tuple[str, str]]:
     ]
     in_global, in_shared = trace.select(space="global"), trace.select(space="shared")
     moved = f"{in_global.bytes:,} bytes in {in_global.sectors:,} sectors"
-    rows.append(("global", f"{moved}; {_number(trace.global_loads_per_fma)} loads per FMA"))
+    rows.append(("global", moved + _per_fma(trace.global_loads, trace.global_loads_per_fma)))
     if in_shared.requests:
         moved = f"{in_shared.bytes:,} bytes in {in_shared.wavefronts:,} wavefronts"
         moved += f", {in_shared.conflicts:,} of them from bank conflicts"
-        rows.append(("shared", f"{moved}; {_number(trace.shared_loads_per_fma)} loads per FMA"))
+        rows.append(("shared", moved + _per_fma(trace.shared_loads, trace.shared_loads_per_fma)))
     merged, written = trace.merged_shared_loads, trace.shared_loads
     if 0 < merged.requests < sum(each.requests for each in written.accesses if each.has_lanes):
         loads = f"{merged.requests:,} shared loads in {merged.wavefronts:,} wavefronts"

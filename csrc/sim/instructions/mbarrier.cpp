@@ -51,7 +51,8 @@ void check_phase_is_known(Warp& warp, const Mbarrier& barrier) {
       "arrival in an unknown phase",
       text("It signals ", name_of(barrier), " with nothing to show that phase ", barrier.phase - 1,
            " has ended, so this may count in that phase or in the next. mbarrier.init at ",
-           barrier.init.site, " asks for ", barrier.expected, " arrivals in a phase: check that ",
+           barrier.init.site, " sets the arrivals in a phase to ", barrier.expected,
+           ": check that ",
            "number, and that a stage is waited for before it is signalled again.")));
 }
 
