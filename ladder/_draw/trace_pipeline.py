@@ -43,7 +43,10 @@ def _draw_run(axes: Axes, name: str, holds: Sequence[Hold], actors: Sequence[str
     axes.set_yticks(*zip(*rows, strict=True), fontsize=7, color=MUTED)
     for i, actor in enumerate(actors):
         middle = (0, i * band + (stages - 1) / 2)
-        place: dict[str, Any] = {"xycoords": ("axes fraction", "data"), "textcoords": "offset points"}
+        place: dict[str, Any] = {
+            "xycoords": ("axes fraction", "data"),
+            "textcoords": "offset points",
+        }
         axes.annotate(actor, middle, (-40, 0), ha="right", va="center", fontsize=8.5, **place)
         if i > 0:
             axes.axhline(i * band - 0.85, color=MUTED, linewidth=0.5)

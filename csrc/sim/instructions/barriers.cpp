@@ -122,6 +122,7 @@ const Define BLOCK_BARRIER({"bar", "barrier"}, [](Decoder& d) -> Step {
                    SAME_BARRIER};
     };
     warp.wait(warp.active, {wake, explain});
+    warp.yield();  // so that warp 0 goes first, and a fault is found at thread 0 if it can be
   };
 });
 

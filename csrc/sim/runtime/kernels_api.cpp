@@ -36,8 +36,6 @@ cudaError_t run(const void* stub, const Launch& sizes, void** arguments) {
   const InsideRuntime inside;
   try {
     launch(host_kernel(stub), sizes, arguments);
-  } catch (const Unreadable& unreadable) {
-    stop(Stop::unsupported, text("the simulator cannot read the PTX: ", unreadable.what));
   } catch (const std::bad_alloc&) {
     stop(Stop::out_of_memory, "the simulator ran out of memory");
   }

@@ -92,6 +92,10 @@ Index checked_cluster(const HostKernel& host, const Launch& launch) {
 
 }  // namespace
 
+void report_unreadable(const Unreadable& unreadable) {
+  stop(Stop::unsupported, text("the simulator cannot read the PTX: ", unreadable.what));
+}
+
 void register_kernel(const void* stub, const char* symbol) { host_kernels()[stub].symbol = symbol; }
 
 HostKernel& host_kernel(const void* stub) {
@@ -101,9 +105,13 @@ HostKernel& host_kernel(const void* stub) {
   if (!host.kernel) {
     const auto routine = module.routines.find(host.symbol);
     if (routine == module.routines.end() || routine->second.statements.empty()) {
-      throw Unreadable{text("there is no kernel ", host.symbol)};
+      report_unreadable({text("there is no kernel ", host.symbol)});
     }
-    host.kernel = std::make_unique<Kernel>(module, routine->second);
+    try {
+      host.kernel = std::make_unique<Kernel>(module, routine->second);
+    } catch (const Unreadable& unreadable) {
+      report_unreadable(unreadable);
+    }
   }
   return host;
 }

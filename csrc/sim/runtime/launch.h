@@ -19,6 +19,8 @@ struct HostKernel {
   bool allows_large_clusters = false;
 };
 
+[[noreturn]] void report_unreadable(const Unreadable& unreadable);
+
 void register_kernel(const void* stub, const char* symbol);
 HostKernel& host_kernel(const void* stub);
 

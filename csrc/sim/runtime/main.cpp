@@ -62,7 +62,7 @@ void read_kernels(const std::string& ptx_path, std::istream& job) {
   try {
     read_ptx(read_file(ptx_path), module);
   } catch (const Unreadable& unreadable) {
-    stop(Stop::unsupported, text("the simulator cannot read the PTX: ", unreadable.what));
+    report_unreadable(unreadable);
   }
   std::string symbol;
   for (int registers, moves; job >> symbol >> registers >> moves;) {
