@@ -15,13 +15,13 @@ __global__ void naive(Problem p) {
   const int col = blockIdx.y * TILE + threadIdx.y;
   if (row >= p.m || col >= p.n) return;
 
-  float sum = 0;
+  float acc = 0;
   for (int k = 0; k < p.k; ++k) {
     const float a = p.a[row * p.lda + k];
     const float b = p.b[k * p.ldb + col];
-    sum += a * b;
+    acc += a * b;
   }
-  store(p, row, col, sum);
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

@@ -4,7 +4,7 @@
 // they read one value of A and one unbroken run of B.
 #include "ladder.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75);
+LADDER_RUNG(types = fp32, arch = sm_75, after = 1);
 
 constexpr int TILE = tunable("TILE", 32);  // a block is TILE x TILE threads
 
@@ -16,13 +16,13 @@ __global__ void coalesced(Problem p) {
   const int col = blockIdx.x * TILE + threadIdx.x;
   if (row >= p.m || col >= p.n) return;
 
-  float sum = 0;
+  float acc = 0;
   for (int k = 0; k < p.k; ++k) {
     const float a = p.a[row * p.lda + k];
     const float b = p.b[k * p.ldb + col];
-    sum += a * b;
+    acc += a * b;
   }
-  store(p, row, col, sum);
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

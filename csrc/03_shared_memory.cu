@@ -3,8 +3,9 @@
 // The threads of a block need the same rows of A and columns of B. They fetch a square of each
 // together, one value per thread, and then every value is used TILE times.
 #include "ladder.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75);
+LADDER_RUNG(types = fp32, arch = sm_75, after = 2);
 
 constexpr int TILE = tunable("TILE", 32);  // a block is TILE x TILE threads
 
@@ -19,22 +20,25 @@ __global__ void shared_memory(Problem p) {
   const int y = threadIdx.y, x = threadIdx.x;
   const int row = blockIdx.y * TILE + y;
   const int col = blockIdx.x * TILE + x;
+  Window a = window_on_a(p).from(row, x);
+  Window b = window_on_b(p).from(y, col);
 
-  float sum = 0;
+  float acc = 0;
   for (int k0 = 0; k0 < p.k; k0 += TILE) {
-    // Past the edge of A or B, load zero, which adds nothing to a sum.
-    a_tile[y][x] = row < p.m && k0 + x < p.k ? p.a[row * p.lda + k0 + x] : 0;
-    b_tile[y][x] = k0 + y < p.k && col < p.n ? p.b[(k0 + y) * p.ldb + col] : 0;
+    a_tile[y][x] = a.read(0, 0);  // past the edge of A or B it is zero, which adds nothing
+    b_tile[y][x] = b.read(0, 0);
+    a = a.from(0, TILE);
+    b = b.from(TILE, 0);
     __syncthreads();  // nobody reads the tiles until they are whole
 
     for (int k = 0; k < TILE; ++k) {
-      const float a = a_tile[y][k];
-      const float b = b_tile[k][x];
-      sum += a * b;
+      const float a_value = a_tile[y][k];
+      const float b_value = b_tile[k][x];
+      acc += a_value * b_value;
     }
     __syncthreads();  // nobody overwrites the tiles until all have read them
   }
-  store(p, row, col, sum);
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

@@ -1,11 +1,11 @@
 // Rung 4: a column of outputs per thread.
 //
-// A thread keeps TM sums in registers. One value of B, read once from shared memory, feeds them
-// all. The edge tests of rung 3 move into Window.
+// A thread keeps TM accumulators in registers. One value of B, read once from shared memory, feeds
+// them all.
 #include "ladder.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75);
+LADDER_RUNG(types = fp32, arch = sm_75, after = 3);
 
 constexpr int BM = tunable("BM", 64);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 64);
@@ -38,7 +38,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) blocktiling_1d(Problem
   // What this thread computes.
   const int row = threadIdx.x / BN * TM;
   const int col = threadIdx.x % BN;
-  float sums[TM] = {};
+  float acc[TM] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
 #pragma unroll
@@ -52,13 +52,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) blocktiling_1d(Problem
 #pragma unroll
     for (int k = 0; k < BK; ++k) {
       const float b_value = b_tile[k][col];
-      for (int i = 0; i < TM; ++i) sums[i] += a_tile[row + i][k] * b_value;
+      for (int i = 0; i < TM; ++i) acc[i] += a_tile[row + i][k] * b_value;
     }
     __syncthreads();
   }
 
 #pragma unroll
-  for (int i = 0; i < TM; ++i) store(p, block_row + row + i, block_col + col, sums[i]);
+  for (int i = 0; i < TM; ++i) store(p, block_row + row + i, block_col + col, acc[i]);
 }
 
 void gemm(const Problem& p) {

@@ -1,11 +1,11 @@
 // Rung 5: an outer product in registers.
 //
-// A thread keeps TM x TN sums. Each step of K reads TM values of A and TN of B from shared memory,
-// and multiplies every one by every other.
+// A thread keeps TM x TN accumulators. Each step of K reads TM values of A and TN of B from shared
+// memory, and multiplies every one by every other.
 #include "ladder.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75);
+LADDER_RUNG(types = fp32, arch = sm_75, after = 4);
 
 constexpr int BM = tunable("BM", 128);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128);
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) blocktiling_2d(Problem
   // What this thread computes.
   const int row = threadIdx.x / (BN / TN) * TM;
   const int col = threadIdx.x % (BN / TN) * TN;
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
 #pragma unroll
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) blocktiling_2d(Problem
       for (int i = 0; i < TM; ++i) a_values[i] = a_tile[row + i][k];
       for (int j = 0; j < TN; ++j) b_values[j] = b_tile[k][col + j];
       for (int i = 0; i < TM; ++i) {
-        for (int j = 0; j < TN; ++j) sums[i][j] += a_values[i] * b_values[j];
+        for (int j = 0; j < TN; ++j) acc[i][j] += a_values[i] * b_values[j];
       }
     }
     __syncthreads();
@@ -69,7 +69,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) blocktiling_2d(Problem
 #pragma unroll
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
-    for (int j = 0; j < TN; ++j) store(p, block_row + row + i, block_col + col + j, sums[i][j]);
+    for (int j = 0; j < TN; ++j) store(p, block_row + row + i, block_col + col + j, acc[i][j]);
   }
 }
 

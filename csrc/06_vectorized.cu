@@ -1,13 +1,13 @@
 // Rung 6: move four floats with each instruction.
 //
 // A thread's values of B already lie side by side. Its values of A run down a column, so A's tile
-// is stored transposed, and they lie side by side too. The outer product moves to a header.
+// is stored transposed, and they lie side by side too.
+#include "epilogue/store4.cuh"
 #include "ladder.cuh"
-#include "outer_product.cuh"
-#include "vectors.cuh"
-#include "window.cuh"
+#include "tiles/vectors.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75, align = 16);
+LADDER_RUNG(types = fp32, arch = sm_75, align = 16, after = 5);
 
 constexpr int BM = tunable("BM", 64);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128);
@@ -15,6 +15,10 @@ constexpr int BK = tunable("BK", 16);  // BK steps of K at a time
 constexpr int TM = tunable("TM", 8);   // a thread computes TM x TN of them
 constexpr int TN = tunable("TN", 8);
 constexpr int PAD = tunable("PAD", 4);  // spreads the transposed stores over more banks
+// A second, small step. An FMA has three operands and the register file delivers two a cycle, so
+// the third must be one that the FMA before it used. Rows that go left and right in turn see to
+// that.
+constexpr bool SERPENTINE = tunable("SERPENTINE", true);
 constexpr int BLOCKS_PER_SM = tunable("BLOCKS_PER_SM", 4);
 
 constexpr int THREADS = (BM / TM) * (BN / TN);
@@ -43,7 +47,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) vectorized(Problem p) 
   // What this thread computes.
   const int row = threadIdx.x / (BN / TN) * TM;
   const int col = threadIdx.x % (BN / TN) * TN;
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
     // Ask for every vector before using any, so that the thread waits for memory only once.
@@ -68,7 +72,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) vectorized(Problem p) 
       alignas(16) float a_values[TM], b_values[TN];
       for (int i = 0; i < TM; i += 4) as_float4(a_values[i]) = as_float4(a_tile[k][row + i]);
       for (int j = 0; j < TN; j += 4) as_float4(b_values[j]) = as_float4(b_tile[k][col + j]);
-      add_outer_product(sums, a_values, b_values);
+#pragma unroll
+      for (int i = 0; i < TM; ++i) {
+#pragma unroll
+        for (int step = 0; step < TN; ++step) {
+          const int j = SERPENTINE && i % 2 == 1 ? TN - 1 - step : step;
+          acc[i][j] += a_values[i] * b_values[j];
+        }
+      }
     }
     __syncthreads();
   }
@@ -77,7 +88,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) vectorized(Problem p) 
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; j += 4) {
-      store4(p, block_row + row + i, block_col + col + j, &sums[i][j]);
+      store4(p, block_row + row + i, block_col + col + j, &acc[i][j]);
     }
   }
 }

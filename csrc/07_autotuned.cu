@@ -2,12 +2,13 @@
 //
 // The kernel is rung 6's. Each size now lists the values worth trying, and `ladder tune` times
 // every combination that the static_asserts allow. The defaults are the winners on Hopper.
+#include "epilogue/store4.cuh"
 #include "ladder.cuh"
-#include "outer_product.cuh"
-#include "vectors.cuh"
-#include "window.cuh"
+#include "tiles/outer_product.cuh"
+#include "tiles/vectors.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75, align = 16);
+LADDER_RUNG(types = fp32, arch = sm_75, align = 16, after = 6);
 
 constexpr int BM = tunable("BM", 64, {64, 128, 256});  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128, {64, 128, 256});
@@ -17,7 +18,7 @@ constexpr int TN = tunable("TN", 4, {4, 8});
 constexpr int PAD = tunable("PAD", 4);  // spreads the transposed stores over more banks
 
 constexpr int THREADS = (BM / TM) * (BN / TN);
-// An SM has 65,536 registers. A thread needs one for each sum, and about 64 more.
+// An SM has 65,536 registers. A thread needs one for each accumulator, and about 64 more.
 constexpr int BLOCKS_PER_SM = 65536 / (THREADS * (TM * TN + 64));
 constexpr int A_STEP = THREADS / (BK / 4);  // rows of a tile that the block loads at once
 constexpr int B_STEP = THREADS / (BN / 4);
@@ -45,7 +46,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) autotuned(Problem p) {
   // What this thread computes.
   const int row = threadIdx.x / (BN / TN) * TM;
   const int col = threadIdx.x % (BN / TN) * TN;
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
     // Ask for every vector before using any, so that the thread waits for memory only once.
@@ -70,7 +71,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) autotuned(Problem p) {
       alignas(16) float a_values[TM], b_values[TN];
       for (int i = 0; i < TM; i += 4) as_float4(a_values[i]) = as_float4(a_tile[k][row + i]);
       for (int j = 0; j < TN; j += 4) as_float4(b_values[j]) = as_float4(b_tile[k][col + j]);
-      add_outer_product(sums, a_values, b_values);
+      add_outer_product(acc, a_values, b_values);
     }
     __syncthreads();
   }
@@ -79,7 +80,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) autotuned(Problem p) {
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; j += 4) {
-      store4(p, block_row + row + i, block_col + col + j, &sums[i][j]);
+      store4(p, block_row + row + i, block_col + col + j, &acc[i][j]);
     }
   }
 }

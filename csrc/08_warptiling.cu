@@ -1,14 +1,15 @@
 // Rung 8: block, warp and thread tiles.
 //
 // Shared memory serves a warp, not a thread, so what counts is how many different values a warp
-// asks for. Its lanes now form a 4 x 8 grid over a compact tile. Each lane owns patches of 4 x 4
-// outputs, spaced so that the lanes' vectors always lie side by side.
+// asks for. Its lanes now form a 4 x 8 grid over a compact tile. A thread tile is now squares of 4
+// x 4 outputs, spaced so that the lanes' vectors always lie side by side.
+#include "epilogue/store4.cuh"
 #include "ladder.cuh"
-#include "outer_product.cuh"
-#include "vectors.cuh"
-#include "window.cuh"
+#include "tiles/outer_product.cuh"
+#include "tiles/vectors.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_75, align = 16);
+LADDER_RUNG(types = fp32, arch = sm_75, align = 16, after = 7);
 
 constexpr int BM = tunable("BM", 64);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128);
@@ -49,9 +50,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) warptiling(Problem p) 
   const int warp = threadIdx.x / WARP_SIZE, lane = threadIdx.x % WARP_SIZE;
   const int lane_row = PAIRED ? lane / 16 * 2 + lane % 2 : lane / 8;
   const int lane_col = PAIRED ? lane / 2 % 8 : lane % 8;
-  const int row = warp / (BN / WN) * WM + lane_row * 4;  // the first patch; the others follow
+  const int row = warp / (BN / WN) * WM + lane_row * 4;  // the first square; the others follow
   const int col = warp % (BN / WN) * WN + lane_col * 4;  // every 16 rows and every 32 columns
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
     // Ask for every vector before using any, so that the thread waits for memory only once.
@@ -76,7 +77,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) warptiling(Problem p) 
       alignas(16) float a_values[TM], b_values[TN];
       for (int i = 0; i < TM; i += 4) as_float4(a_values[i]) = as_float4(a_tile[k][row + 4 * i]);
       for (int j = 0; j < TN; j += 4) as_float4(b_values[j]) = as_float4(b_tile[k][col + 8 * j]);
-      add_outer_product(sums, a_values, b_values);
+      add_outer_product(acc, a_values, b_values);
     }
     __syncthreads();
   }
@@ -85,7 +86,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) warptiling(Problem p) 
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; j += 4) {
-      store4(p, block_row + row + i / 4 * 16 + i % 4, block_col + col + 8 * j, &sums[i][j]);
+      store4(p, block_row + row + i / 4 * 16 + i % 4, block_col + col + 8 * j, &acc[i][j]);
     }
   }
 }

@@ -4,19 +4,19 @@
 // comes in two sizes, and K can be cut into slices to make more blocks. A model picks the plan.
 #include <ptx/cp_async.cuh>
 
+#include "epilogue/partials.cuh"
 #include "ladder.cuh"
-#include "outer_product.cuh"
-#include "slices.cuh"
-#include "vectors.cuh"
-#include "window.cuh"
+#include "tiles/outer_product.cuh"
+#include "tiles/vectors.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp32, arch = sm_80, align = 16);
+LADDER_RUNG(types = fp32, arch = sm_80, align = 16, after = 9);
 
 constexpr int TILE = tunable("TILE", 0);      // 0 chooses by shape, 1 forces the large, 2 the small
 constexpr int SLICES = tunable("SLICES", 0);  // 0 chooses by shape, any other number forces it
 
-constexpr int PAD = 4;    // spreads the transposed copies over more banks
-constexpr int BURST = 8;  // steps of K that one call of load() copies
+constexpr int PAD = 4, BURST = 8;  // as in rung 9
+constexpr bool PREFETCH = true;
 
 static_assert(TILE <= 2, "TILE is 0 to choose by shape, 1 for large or 2 for small");
 static_assert(SLICES <= 1024, "there are at most 1024 slices");
@@ -44,16 +44,26 @@ struct alignas(16) Values {
   float a[Tile::TM], b[Tile::TN];
 };
 
+// A slice of K is a problem in its own right, with a C of its own.
+__device__ __forceinline__ Problem slice_of(Problem p, int slice, int depth) {
+  const int first = slice * depth;
+  p.a += first;
+  p.b += first * p.ldb;
+  p.c += slice * p.m * p.ldc;
+  p.k = min(depth, int(p.k) - first);
+  return p;
+}
+
 // Rung 9's kernel, on the slice of K that blockIdx.z names.
 template <class Tile>
 __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS_PER_SM)
-    split_k(Problem whole, Slices slices) {
+    split_k(Problem whole, int depth) {
   constexpr int BM = Tile::BM, BN = Tile::BN, BK = Tile::BK, TM = Tile::TM, TN = Tile::TN;
   constexpr int STAGES = Tile::STAGES, WM = 4 * TM, WN = 8 * TN;
   constexpr int A_STEP = Tile::THREADS / BURST, B_STEP = Tile::THREADS / (BN / 4);
   extern __shared__ float4 memory[];  // one name can have only one type, whatever the tile
   Stage<Tile>* stages = reinterpret_cast<Stage<Tile>*>(memory);
-  const Problem p = slices.problem(whole, blockIdx.z);
+  const Problem p = slice_of(whole, blockIdx.z, depth);
   const int block_row = blockIdx.y * BM, block_col = blockIdx.x * BN;
 
   // What this thread loads. Copying A one float at a time transposes it on the way in.
@@ -78,7 +88,7 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS_PER_SM)
   const int warp = threadIdx.x / WARP_SIZE, lane = threadIdx.x % WARP_SIZE;
   const int row = warp / (BN / WN) * WM + (lane / 16 * 2 + lane % 2) * 4;
   const int col = warp % (BN / WN) * WN + lane / 2 % 8 * 4;
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
   Values<Tile> values[2];
   auto read = [&](Values<Tile>& to, const Stage<Tile>& stage, int k) {
     for (int i = 0; i < TM; i += 4) as_float4(to.a[i]) = as_float4(stage.a_tile[k][row + 4 * i]);
@@ -89,26 +99,28 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS_PER_SM)
     for (int k = 0; k < BK; k += BURST) load(stages[s], k);
     cp_async_commit();
   }
-  cp_async_wait<STAGES - 2>();
-  __syncthreads();
-  read(values[0], stages[0], 0);
+  if (PREFETCH) {
+    cp_async_wait<STAGES - 2>();
+    __syncthreads();
+    read(values[0], stages[0], 0);
+  }
 
-  // At the top of the loop, `current` has landed, and every thread has finished reading `spare`.
-  int current = 0, spare = STAGES - 1;
+  // After each barrier, `current` has landed, and every thread has finished reading `spare`.
+  int current = PREFETCH ? 0 : STAGES - 1, spare = STAGES - 1;
   for (int left = p.k; left > 0; left -= BK) {
 #pragma unroll
     for (int k = 0; k < BK; ++k) {
-      if (k == BK - 1) {  // the last values are in registers: move on to the next stage
+      const int ahead = k + PREFETCH;  // the step whose values are read now
+      if (ahead % BK == 0) {           // they are in the next stage
         cp_async_commit();
         cp_async_wait<STAGES - 2>();
         __syncthreads();
         spare = current;
         current = current + 1 == STAGES ? 0 : current + 1;
       }
-      read(values[(k + 1) % 2], stages[current], (k + 1) % BK);
-      // The copies are spread among the FMAs. Past the end of K they bring zeros, never multiplied.
-      if (k % BURST == 0) load(stages[spare], k);
-      add_outer_product(sums, values[k % 2].a, values[k % 2].b);
+      read(values[ahead % 2], stages[current], ahead % BK);
+      if (k % BURST == 0) load(stages[spare], k);  // past the end of K: zeros, never multiplied
+      add_outer_product(acc, values[k % 2].a, values[k % 2].b);
     }
   }
 
@@ -116,7 +128,7 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS_PER_SM)
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; j += 4) {
-      store4(p, block_row + row + i / 4 * 16 + i % 4, block_col + col + 8 * j, &sums[i][j]);
+      store4(p, block_row + row + i / 4 * 16 + i % 4, block_col + col + 8 * j, &acc[i][j]);
     }
   }
 }
@@ -147,12 +159,19 @@ Plan plan(const Problem& p) {
 
 template <class Tile>
 void launch(const Problem& p, Plan plan) {
-  const Slices slices(p, plan.slices, Tile::BK);
-  const dim3 grid(ceil_div(p.n, Tile::BN), ceil_div(p.m, Tile::BM), slices.count);
+  const int depth = ceil_div(ceil_div(p.k, plan.slices), Tile::BK) * Tile::BK;
+  const int slices = ceil_div(p.k, depth);  // none is empty
+  const Partials partials(Batch::of(p), slices, 4, /*needed=*/slices > 1);
+  Problem first = p;  // with several slices, their accumulators go to the workspace as they are
+  if (partials.needed()) {
+    first.c = partials.first, first.ldc = first.n = partials.stride;
+    first.alpha = 1, first.beta = 0;
+  }
+  const dim3 grid(ceil_div(p.n, Tile::BN), ceil_div(p.m, Tile::BM), slices);
   constexpr int SHARED_BYTES = Tile::STAGES * sizeof(Stage<Tile>);
   allow_shared_bytes(split_k<Tile>, SHARED_BYTES);
-  split_k<Tile><<<grid, Tile::THREADS, SHARED_BYTES, p.stream>>>(slices.redirected(p), slices);
-  launch_add_slices(p, slices);
+  split_k<Tile><<<grid, Tile::THREADS, SHARED_BYTES, p.stream>>>(first, depth);
+  launch_add_partials(Batch::of(p), partials);
 }
 
 void gemm(const Problem& p) {

@@ -7,9 +7,9 @@
 #include <ptx/cp_async.cuh>
 
 #include "ladder.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp16 | bf16, arch = sm_75, align = 16);
+LADDER_RUNG(types = fp16 | bf16, arch = sm_75, align = 16, after = 8);
 
 constexpr int BM = tunable("BM", 128);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128);
@@ -36,7 +36,7 @@ static_assert(SHARED_BYTES <= 48 * 1024, "the tiles must fit 48 KiB of shared me
 using namespace nvcuda::wmma;
 using FragmentA = fragment<matrix_a, 16, 16, 16, Element, row_major>;
 using FragmentB = fragment<matrix_b, 16, 16, 16, Element, row_major>;
-using FragmentSums = fragment<accumulator, 16, 16, 16, float>;
+using FragmentC = fragment<accumulator, 16, 16, 16, float>;
 
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) wmma(Problem p) {
   __shared__ __align__(32) Element a_tile[BM][BK + PAD];
@@ -54,9 +54,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) wmma(Problem p) {
   const int warp = threadIdx.x / WARP_SIZE, lane = threadIdx.x % WARP_SIZE;
   const int row = warp / (BN / WN) * WM;
   const int col = warp % (BN / WN) * WN;
-  FragmentSums sums[WM / 16][WN / 16];
+  FragmentC acc[WM / 16][WN / 16];
   for (int i = 0; i < WM / 16; ++i) {
-    for (int j = 0; j < WN / 16; ++j) fill_fragment(sums[i][j], 0.0f);
+    for (int j = 0; j < WN / 16; ++j) fill_fragment(acc[i][j], 0.0f);
   }
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
@@ -86,19 +86,20 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) wmma(Problem p) {
       }
       for (int i = 0; i < WM / 16; ++i) {
         for (int j = 0; j < WN / 16; ++j) {
-          mma_sync(sums[i][j], a_values[i], b_values[j], sums[i][j]);
+          mma_sync(acc[i][j], a_values[i], b_values[j], acc[i][j]);
         }
       }
     }
     __syncthreads();
   }
 
-  // No lane knows which sums it holds, so each fragment goes to C by way of shared memory.
+  // The epilogue. No lane knows which accumulators it holds, so each fragment goes to C by way of
+  // shared memory.
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
 #pragma unroll
     for (int j = 0; j < WN / 16; ++j) {
-      store_matrix_sync(&c_tiles[warp][0][0], sums[i][j], 16, mem_row_major);
+      store_matrix_sync(&c_tiles[warp][0][0], acc[i][j], 16, mem_row_major);
       __syncwarp();
       for (int y = lane / 16, x = lane % 16; y < 16; y += 2) {
         store(p, block_row + row + 16 * i + y, block_col + col + 16 * j + x, c_tiles[warp][y][x]);

@@ -1,17 +1,17 @@
 // Rung 12: ldmatrix and mma.sync, on tiles with no bank conflicts.
 //
-// These are the two instructions behind WMMA. Using them directly, each lane chooses the address
-// that it reads, so a tile can be swizzled instead of padded. And each lane knows which sums it
-// holds, so they go straight to C.
+// These are the two instructions behind WMMA. Used directly, they show which lane holds what, so
+// the accumulators go straight to C. And each lane chooses the address that it reads, so a tile can
+// be swizzled instead of padded. That step is the setting SWIZZLE, and a wider warp tile is WN.
 #include <ptx/cp_async.cuh>
 #include <ptx/ldmatrix.cuh>
 #include <ptx/mma.cuh>
 
+#include "epilogue/store_fragments.cuh"
 #include "ladder.cuh"
-#include "store_pieces.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp16 | bf16, arch = sm_75, align = 16);
+LADDER_RUNG(types = fp16 | bf16, arch = sm_75, align = 16, after = 11);
 
 constexpr int BM = tunable("BM", 128);  // a block computes BM x BN outputs,
 constexpr int BN = tunable("BN", 128);
@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) mma_swizzled(Problem p
   const int col = warp % (BN / WN) * WN;
   // To read 16 x 16 values, each lane points at one of their 32 chunks.
   const int lane_row = lane % 16, lane_col = lane / 16 * CHUNK;
-  float sums[WM / 16][WN / 8][4] = {};
+  float acc[WM / 16][WN / 8][4] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += BK) {
 #pragma unroll
@@ -88,8 +88,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) mma_swizzled(Problem p
       }
       for (int i = 0; i < WM / 16; ++i) {
         for (int j = 0; j < WN / 16; ++j) {  // mma.sync takes 8 columns at a time
-          mma(sums[i][2 * j], a_values[i], b_values[j][0], b_values[j][1]);
-          mma(sums[i][2 * j + 1], a_values[i], b_values[j][2], b_values[j][3]);
+          mma(acc[i][2 * j], a_values[i], b_values[j][0], b_values[j][1]);
+          mma(acc[i][2 * j + 1], a_values[i], b_values[j][2], b_values[j][3]);
         }
       }
     }
@@ -98,7 +98,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM) mma_swizzled(Problem p
 
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
-    store_pieces(p, block_row + row + 16 * i, block_col + col, sums[i]);
+    store_fragments(p, block_row + row + 16 * i, block_col + col, acc[i]);
   }
 }
 

@@ -1,17 +1,18 @@
 // Rung 13: a pipeline of several stages.
+//
 // This is rung 9's pipeline, for tensor cores. They finish a tile in less time than global memory
-// takes to answer, so STAGES - 1 tiles are on their way at once. The kernel counts in 16-byte
-// chunks, so it also multiplies fp32, rounded to tf32.
+// takes to answer, so STAGES - 1 tiles are on their way at once. As there, PREFETCH and a larger
+// tile are further steps. Rung 12's swizzle and reads move to headers, which also take tf32.
 #include <ptx/cp_async.cuh>
-#include <ptx/ldmatrix.cuh>
 #include <ptx/mma.cuh>
 
+#include "epilogue/store_fragments.cuh"
 #include "ladder.cuh"
-#include "store_pieces.cuh"
-#include "swizzled_tile.cuh"
-#include "window.cuh"
+#include "tiles/fragments.cuh"
+#include "tiles/swizzled_tile.cuh"
+#include "tiles/window.cuh"
 
-LADDER_RUNG(types = fp16 | bf16 | fp32, precision = tf32, arch = sm_80, align = 16);
+LADDER_RUNG(types = fp16 | bf16 | fp32, precision = tf32, arch = sm_80, align = 16, after = 12);
 
 // The defaults fill the shared memory of a Hopper card, an A100 or a gaming card.
 constexpr int SHARED_KIB = MAX_SHARED_BYTES / 1024;
@@ -20,9 +21,9 @@ constexpr int BN = tunable("BN", SHARED_KIB >= 144 ? 256 : 128, {128, 256});
 constexpr int WM = tunable("WM", 64, {32, 64});  // a warp computes WM x WN of them
 constexpr int WN = tunable("WN", 64, {32, 64});
 constexpr int STAGES = tunable("STAGES", SHARED_KIB >= 192 ? 4 : 3, {2, 3, 4});
+constexpr bool PREFETCH = tunable("PREFETCH", true);  // read the next step's fragments in this one
 
-constexpr int BK = 8 * CHUNK;     // steps of K in a stage,
-constexpr int MMA_K = 2 * CHUNK;  // and in one mma.sync
+constexpr int BK = 8 * CHUNK;  // steps of K in a stage
 constexpr int THREADS = (BM / WM) * (BN / WN) * WARP_SIZE;
 constexpr int A_STEP = THREADS / 8;  // rows of a tile that the block loads at once
 constexpr int B_STEP = THREADS / (BN / CHUNK);
@@ -45,30 +46,6 @@ struct Stage {
 struct Values {
   uint32_t a[WM / 16][4], b[WN / 16][4];
 };
-
-// Read what a warp needs for one step of MMA_K.
-__device__ __forceinline__ void read(Values& values, Stage& stage, int row, int col, int k) {
-  const int lane = threadIdx.x % WARP_SIZE;
-  const int lane_row = lane % 16, lane_col = lane / 16 * CHUNK;
-  for (int i = 0; i < WM / 16; ++i) {
-    ldmatrix(values.a[i], stage.a_tile.at(row + 16 * i + lane_row, k + lane_col));
-    if constexpr (sizeof(Element) == 4) {
-      for (uint32_t& bits : values.a[i]) bits = round_to_tf32(bits);
-    }
-  }
-  for (int j = 0; j < WN / 16; ++j) {
-    if constexpr (sizeof(Element) == 2) {
-      ldmatrix_transposed(values.b[j], stage.b_tile.at(k + lane_row, col + 16 * j + lane_col));
-    } else {  // ldmatrix cannot transpose 32-bit values, so each lane fetches its own
-      for (int word = 0; word < 4; ++word) {
-        const int y = k + word % 2 * 4 + lane % 4, x = 16 * j + word / 2 * 8;
-        // The swizzle repeats every 32 columns, so only x % 32 needs to go through it.
-        const Element* first = stage.b_tile.at(y, x % 32 + lane / 4);
-        values.b[j][word] = round_to_tf32(__float_as_uint(first[col + x / 32 * 32]));
-      }
-    }
-  }
-}
 
 __global__ void __launch_bounds__(THREADS, 1) mma_pipelined(Problem p) {
   extern __shared__ Stage stages[];
@@ -99,38 +76,45 @@ __global__ void __launch_bounds__(THREADS, 1) mma_pipelined(Problem p) {
   const int warp = threadIdx.x / WARP_SIZE;
   const int row = warp / (BN / WN) * WM;
   const int col = warp % (BN / WN) * WN;
-  float sums[WM / 16][WN / 8][4] = {};
+  float acc[WM / 16][WN / 8][4] = {};
   Values values[2];
+  auto read = [&](Values& to, Stage& stage, int k) {
+    for (int i = 0; i < WM / 16; ++i) read_a(to.a[i], stage.a_tile, row + 16 * i, k);
+    for (int j = 0; j < WN / 16; ++j) read_b(to.b[j], stage.b_tile, k, col, j);
+  };
 
   for (int s = 0; s < STAGES - 1; ++s) {
     load_a(stages[s]);
     load_b(stages[s]);
   }
-  cp_async_wait<STAGES - 2>();
-  __syncthreads();
-  read(values[0], stages[0], row, col, 0);
+  if (PREFETCH) {
+    cp_async_wait<STAGES - 2>();
+    __syncthreads();
+    read(values[0], stages[0], 0);
+  }
 
-  // At the top of the loop, `current` has landed, and every warp has finished reading `spare`.
-  int current = 0, spare = STAGES - 1;
+  // After each barrier, `current` has landed, and every thread has finished reading `spare`.
+  int current = PREFETCH ? 0 : STAGES - 1, spare = STAGES - 1;
   for (int k0 = 0; k0 < p.k; k0 += BK) {
 #pragma unroll
     for (int k = 0; k < BK; k += MMA_K) {
-      if (k + MMA_K == BK) {  // the last values are in registers: move on to the next stage
+      const int ahead = k + PREFETCH * MMA_K;  // the step whose values are read now
+      if (ahead % BK == 0) {                   // they are in the next stage
         cp_async_wait<STAGES - 2>();
         __syncthreads();
         spare = current;
         current = current + 1 == STAGES ? 0 : current + 1;
       }
+      read(values[ahead / MMA_K % 2], stages[current], ahead % BK);
       const Values& now = values[k / MMA_K % 2];
-      read(values[1 - k / MMA_K % 2], stages[current], row, col, (k + MMA_K) % BK);
       // The copies go in two bursts, behind the reads that the math is waiting for. Past the end of
       // K they copy zeros, which are never multiplied.
       if (k == 0) load_a(stages[spare]);
       if (k == MMA_K) load_b(stages[spare]);
       for (int i = 0; i < WM / 16; ++i) {
         for (int j = 0; j < WN / 16; ++j) {
-          mma(sums[i][2 * j], now.a[i], now.b[j][0], now.b[j][1]);
-          mma(sums[i][2 * j + 1], now.a[i], now.b[j][2], now.b[j][3]);
+          mma(acc[i][2 * j], now.a[i], now.b[j][0], now.b[j][1]);
+          mma(acc[i][2 * j + 1], now.a[i], now.b[j][2], now.b[j][3]);
         }
       }
     }
@@ -138,7 +122,7 @@ __global__ void __launch_bounds__(THREADS, 1) mma_pipelined(Problem p) {
 
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
-    store_pieces(p, block_row + row + 16 * i, block_col + col, sums[i]);
+    store_fragments(p, block_row + row + 16 * i, block_col + col, acc[i]);
   }
 }
 

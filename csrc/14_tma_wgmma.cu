@@ -1,16 +1,16 @@
-// Rung 14: the copy engine and warpgroup MMA.
+// Rung 14: TMA and warpgroup MMA.
 //
 // Hopper has hardware for both halves of the loop. One thread asks TMA for whole tiles, swizzled
 // and filled with zeros past the edge. wgmma multiplies them where they lie, so no operand passes
 // through a register. There is one stage again: the two take turns.
-#include <ptx/tma.cuh>
+#include <ptx/cp_async_bulk.cuh>
 #include <ptx/wgmma.cuh>
 
+#include "epilogue/store_fragments.cuh"
 #include "ladder.cuh"
-#include "store_pieces.cuh"
-#include "tensor_map.cuh"
+#include "tiles/tensor_map.cuh"
 
-LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16);
+LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16, after = 13);
 
 constexpr int BM = tunable("BM", 64);  // a block computes BM x BN outputs, a warpgroup 64 x BN
 constexpr int BN = tunable("BN", 256);
@@ -21,7 +21,7 @@ constexpr int THREADS = BM / 64 * WARPGROUP_SIZE;
 
 static_assert(BM % 64 == 0 && BM >= 64 && BM <= 256, "a block has 1 to 4 warpgroups of 64 rows");
 static_assert(BN == 64 || BN == 128 || BN == 256, "wgmma is wrapped for 64, 128 and 256 columns");
-// An SM has 65,536 registers. A thread needs one for each sum, and about 32 more.
+// An SM has 65,536 registers. A thread needs one for each accumulator, and about 32 more.
 static_assert(BLOCKS_PER_SM * 2 * BM * (BN / 2 + 32) <= 65536,
               "BLOCKS_PER_SM blocks must fit the registers of an SM");
 
@@ -47,17 +47,17 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
   if (threadIdx.x == 0) {
     mbarrier_init(full, 1);
-    fence_for_tma();
+    fence_proxy_async();
   }
   __syncthreads();
 
-  float sums[BN / 8][4] = {};
+  float acc[BN / 8][4] = {};
   for (int k0 = 0; k0 < p.k; k0 += BK) {
     if (threadIdx.x == 0) {
       mbarrier_arrive_expecting(full, sizeof(Stage));
-      tma_load(stage.a_tile, a_map, block_row, k0, full);
+      tma_load(stage.a_tile, a_map, {block_row, k0}, full);
       for (int box = 0; box < BN / BOX_COLS; ++box) {
-        tma_load(stage.b_tile[box], b_map, k0, block_col + box * BOX_COLS, full);
+        tma_load(stage.b_tile[box], b_map, {k0, block_col + box * BOX_COLS}, full);
       }
     }
     mbarrier_wait(full, k0 / BK % 2);
@@ -68,14 +68,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
       // Groups of 8 rows are 1024 bytes apart. Only B is more than one box wide.
       const uint64_t a = matrix_descriptor(&stage.a_tile[64 * warpgroup][k], 0, 1024);
       const uint64_t b = matrix_descriptor(&stage.b_tile[0][k], sizeof(stage.b_tile[0]), 1024);
-      wgmma(sums, a, b);
+      wgmma(acc, a, b);
     }
     wgmma_commit();
-    wgmma_wait<0>(sums);
+    wgmma_wait<0>(acc);
     __syncthreads();  // nobody overwrites the tiles until all have read them
   }
 
-  store_pieces(p, block_row + 16 * warp, block_col, sums);
+  store_fragments(p, block_row + 16 * warp, block_col, acc);
 }
 
 void gemm(const Problem& p) {

@@ -1,18 +1,18 @@
 // Rung 15: a producer and two consumers.
 //
-// One warpgroup does nothing but keep a ring of stages full, and the others do nothing but
+// One warpgroup does nothing but keep a pipeline of stages full, and the others do nothing but
 // multiply. No barrier stops the whole block: each stage has one that says it is full and one that
 // says it is empty, and each side waits only for the stage that it needs next.
+#include <ptx/cp_async_bulk.cuh>
 #include <ptx/elect.cuh>
 #include <ptx/setmaxnreg.cuh>
-#include <ptx/tma.cuh>
 
+#include "epilogue/store_fragments.cuh"
 #include "ladder.cuh"
-#include "ring.cuh"
-#include "store_pieces.cuh"
-#include "wgmma_stage.cuh"
+#include "tiles/pipeline_state.cuh"
+#include "tiles/wgmma_stage.cuh"
 
-LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16);
+LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16, after = 14);
 
 constexpr int BM = 128;  // a block computes BM x BN outputs, a consumer 64 x BN
 constexpr int BN = tunable("BN", 256);
@@ -36,33 +36,34 @@ struct Shared {
 
 __device__ __forceinline__ void produce(const Problem& p, const CUtensorMap& a_map,
                                         const CUtensorMap& b_map, Shared& shared) {
-  Ring<STAGES> ring;
+  PipelineState<STAGES> state;
   const int row = blockIdx.y * BM, col = blockIdx.x * BN;
-  for (int k0 = 0; k0 < p.k; k0 += BK, ring.advance()) {
-    Stage& stage = shared.stages[ring.stage];
-    Mbarrier& full = shared.full[ring.stage];
-    mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);  // emptied on the lap before
+  for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+    Stage& stage = shared.stages[state.stage];
+    Mbarrier& full = shared.full[state.stage];
+    mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // emptied in the phase before
     mbarrier_arrive_expecting(full, sizeof(Stage));
-    tma_load(stage.a_tile, a_map, row, k0, full);
+    tma_load(stage.a_tile, a_map, {row, k0}, full);
     for (int box = 0; box < BN / BOX_COLS; ++box) {
-      tma_load(stage.b_tile[box], b_map, k0, col + box * BOX_COLS, full);
+      tma_load(stage.b_tile[box], b_map, {k0, col + box * BOX_COLS}, full);
     }
   }
 }
 
 __device__ __forceinline__ void consume(const Problem& p, Shared& shared, int warp) {
   const int lane = threadIdx.x % WARP_SIZE;
-  const int a_row = warp / 4 * 64;  // four warps share 64 rows, and hold the sums of 16 each
-  Ring<STAGES> ring;
+  const int a_row =
+      warp / 4 * 64;  // four warps share 64 rows, and hold the accumulators of 16 each
+  PipelineState<STAGES> state;
   const int row = blockIdx.y * BM, col = blockIdx.x * BN;
-  float sums[BN / 8][4];
-  for (int k0 = 0; k0 < p.k; k0 += BK, ring.advance()) {
-    mbarrier_wait(shared.full[ring.stage], ring.parity);
-    shared.stages[ring.stage].multiply(sums, a_row, /*accumulate=*/k0 > 0);
-    wgmma_wait<0>(sums);  // meanwhile the other consumer keeps the tensor cores busy
-    if (lane == 0) mbarrier_arrive(shared.empty[ring.stage]);
+  float acc[BN / 8][4];
+  for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+    mbarrier_wait(shared.full[state.stage], state.phase);
+    shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);
+    wgmma_wait<0>(acc);  // meanwhile the other consumer keeps the tensor cores busy
+    if (lane == 0) mbarrier_arrive(shared.empty[state.stage]);
   }
-  store_pieces(p, row + 16 * warp, col, sums);
+  store_fragments(p, row + 16 * warp, col, acc);
 }
 
 __global__ void __launch_bounds__(THREADS, 1)
@@ -75,7 +76,7 @@ __global__ void __launch_bounds__(THREADS, 1)
       mbarrier_init(shared->full[s], 1);
       mbarrier_init(shared->empty[s], CONSUMER_WARPS);
     }
-    fence_for_tma();
+    fence_proxy_async();
   }
   __syncthreads();
 

@@ -1,108 +1,112 @@
 // Rung 16: blocks that stay.
 //
-// Each SM gets one block, which takes tile after tile. The ring never drains: while the consumers
-// hand a finished tile to the copy engine, the producer is already loading the next.
+// Each SM gets one block, which takes tile after tile. The pipeline never drains: while the
+// consumers store a finished tile, the producer is already loading the next. Two further steps each
+// have a setting: GROUP orders the tiles for L2, and TMA_STORE hands the stores to TMA.
+#include <ptx/cp_async_bulk.cuh>
 #include <ptx/elect.cuh>
 #include <ptx/setmaxnreg.cuh>
-#include <ptx/tma.cuh>
 
+#include "epilogue/store_by_tma.cuh"
 #include "ladder.cuh"
-#include "ring.cuh"
-#include "store_by_tma.cuh"
-#include "tile_order.cuh"
-#include "wgmma_stage.cuh"
+#include "scheduler/tile_scheduler.cuh"
+#include "tiles/pipeline_state.cuh"
+#include "tiles/wgmma_stage.cuh"
 
-LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16);
+LADDER_RUNG(types = bf16 | fp16, arch = sm_90a, align = 16, after = 15);
 
 constexpr int BM = 128;  // a block computes BM x BN outputs, a consumer 64 x BN
 constexpr int BN = tunable("BN", 256);
 constexpr int STAGES = tunable("STAGES", 4);
-constexpr int GROUP = tunable("GROUP", 16);  // tiles down a band of the tile order
+constexpr int GROUP = tunable("GROUP", 16);  // tiles down a band of the rasterisation
+constexpr bool TMA_STORE = tunable("TMA_STORE", true);
 
 constexpr int CONSUMER_WARPS = BM / 16;
 constexpr int THREADS = CONSUMER_WARPS * WARP_SIZE + WARPGROUP_SIZE;
 
 static_assert(BN == 128 || BN == 256, "a tile is 128 or 256 columns wide");
 static_assert(STAGES >= 2, "one stage is read while another is filled");
-// A stage is BM + BN rows of 128 bytes, and a warp's outbox is 4096 bytes.
+// A stage is BM + BN rows of 128 bytes, and a warp's staging buffer is 4096 bytes.
 static_assert(STAGES * (BM + BN) * 128 + CONSUMER_WARPS * 4096 < MAX_SHARED_BYTES,
-              "the stages and the outboxes must fit shared memory");
+              "the stages and the staging buffers must fit shared memory");
 static_assert(GROUP >= 1 && GROUP <= 1024, "a band is from 1 to 1024 tiles high");
 
 using Stage = WgmmaStage<BM, BN>;
-using Tiles = TileOrder<BM, BN, GROUP>;
+using Scheduler = TileScheduler<BM, BN, BK, GROUP>;
 
 struct Shared {
   Stage stages[STAGES];
-  Outbox outboxes[CONSUMER_WARPS];
+  StagingBuffer staging[CONSUMER_WARPS];
   Mbarrier full[STAGES];   // the stage has landed
   Mbarrier empty[STAGES];  // every consumer warp has finished reading it
 };
 
-__device__ __forceinline__ void produce(const Problem& p, const CUtensorMap& a_map,
-                                        const CUtensorMap& b_map, Shared& shared) {
-  const Tiles tiles(p);
-  Ring<STAGES> ring;
-  for (int tile = blockIdx.x; tile < tiles.count(); tile += gridDim.x) {
-    const auto [row, col] = tiles.corner(tile);
-    for (int k0 = 0; k0 < p.k; k0 += BK, ring.advance()) {
-      Stage& stage = shared.stages[ring.stage];
-      Mbarrier& full = shared.full[ring.stage];
-      mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);  // emptied on the lap before
+__device__ __forceinline__ void produce(const Problem& p, const Scheduler& scheduler,
+                                        const CUtensorMap& a_map, const CUtensorMap& b_map,
+                                        Shared& shared) {
+  PipelineState<STAGES> state;
+  for (int tile = blockIdx.x; tile < scheduler.count; tile += gridDim.x) {
+    const auto [row, col] = scheduler.corner(tile);
+    for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+      Stage& stage = shared.stages[state.stage];
+      Mbarrier& full = shared.full[state.stage];
+      mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // emptied in the phase before
       mbarrier_arrive_expecting(full, sizeof(Stage));
-      tma_load(stage.a_tile, a_map, row, k0, full);
+      tma_load(stage.a_tile, a_map, {row, k0}, full);
       for (int box = 0; box < BN / BOX_COLS; ++box) {
-        tma_load(stage.b_tile[box], b_map, k0, col + box * BOX_COLS, full);
+        tma_load(stage.b_tile[box], b_map, {k0, col + box * BOX_COLS}, full);
       }
     }
   }
 }
 
-__device__ __forceinline__ void consume(const Problem& p, const CUtensorMap& c_map, Shared& shared,
-                                        int warp) {
+__device__ __forceinline__ void consume(const Problem& p, const Scheduler& scheduler,
+                                        const CUtensorMap& c_map, Shared& shared, int warp) {
   const int lane = threadIdx.x % WARP_SIZE;
-  const int a_row = warp / 4 * 64;  // four warps share 64 rows, and hold the sums of 16 each
-  const Tiles tiles(p);
-  Ring<STAGES> ring;
-  for (int tile = blockIdx.x; tile < tiles.count(); tile += gridDim.x) {
-    const auto [row, col] = tiles.corner(tile);
-    float sums[BN / 8][4];
-    for (int k0 = 0; k0 < p.k; k0 += BK, ring.advance()) {
-      mbarrier_wait(shared.full[ring.stage], ring.parity);
-      shared.stages[ring.stage].multiply(sums, a_row, /*accumulate=*/k0 > 0);
-      wgmma_wait<0>(sums);  // meanwhile the other consumer keeps the tensor cores busy
-      if (lane == 0) mbarrier_arrive(shared.empty[ring.stage]);
+  const int a_row =
+      warp / 4 * 64;  // four warps share 64 rows, and hold the accumulators of 16 each
+  PipelineState<STAGES> state;
+  for (int tile = blockIdx.x; tile < scheduler.count; tile += gridDim.x) {
+    const auto [row, col] = scheduler.corner(tile);
+    float acc[BN / 8][4];
+    for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+      mbarrier_wait(shared.full[state.stage], state.phase);
+      shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);
+      wgmma_wait<0>(acc);  // meanwhile the other consumer keeps the tensor cores busy
+      if (lane == 0) mbarrier_arrive(shared.empty[state.stage]);
     }
-    store_by_tma(p, c_map, row + 16 * warp, col, sums, shared.outboxes[warp]);
+    const int warp_row = row + 16 * warp;
+    if constexpr (TMA_STORE) {
+      store_by_tma(p, c_map, warp_row, col, acc, shared.staging[warp]);
+    } else {
+      store_fragments(p, warp_row, col, acc);
+    }
   }
   tma_store_wait<0>();  // shared memory must outlive the last store
 }
 
 __global__ void __launch_bounds__(THREADS, 1)
-    persistent(Problem p, const __grid_constant__ CUtensorMap a_map,
+    persistent(Problem p, Scheduler scheduler, const __grid_constant__ CUtensorMap a_map,
                const __grid_constant__ CUtensorMap b_map,
                const __grid_constant__ CUtensorMap c_map) {
   extern __shared__ Shared shared[];
   const int warp = uniform_warp_index();
   if (warp == 0 && elected()) {
-    tma_prefetch(a_map);  // so that the first copy need not wait for its map
-    tma_prefetch(b_map);
-    tma_prefetch(c_map);
     for (int s = 0; s < STAGES; ++s) {
       mbarrier_init(shared->full[s], 1);
       mbarrier_init(shared->empty[s], CONSUMER_WARPS);
     }
-    fence_for_tma();
+    fence_proxy_async();
   }
   __syncthreads();
 
   // The block starts with 168 registers a thread. The producer needs few, and passes the rest on.
   if (warp >= CONSUMER_WARPS) {
     shrink_registers_to<40>();
-    if (warp == CONSUMER_WARPS && elected()) produce(p, a_map, b_map, *shared);
+    if (warp == CONSUMER_WARPS && elected()) produce(p, scheduler, a_map, b_map, *shared);
   } else {
     grow_registers_to<232>();
-    consume(p, c_map, *shared, warp);
+    consume(p, scheduler, c_map, *shared, warp);
   }
 }
 
@@ -110,7 +114,8 @@ void gemm(const Problem& p) {
   const CUtensorMap a_map = make_tensor_map(p.a, p.m, p.k, p.lda, BM);
   const CUtensorMap b_map = make_tensor_map(p.b, p.k, p.n, p.ldb, BK);
   const CUtensorMap c_map = make_output_map(p);
-  const int blocks = Tiles(p).workers(p.sm_count);
+  const Scheduler scheduler(p);
+  const int blocks = scheduler.workers(p.sm_count);
   allow_shared_bytes(persistent, sizeof(Shared));
-  persistent<<<blocks, THREADS, sizeof(Shared), p.stream>>>(p, a_map, b_map, c_map);
+  persistent<<<blocks, THREADS, sizeof(Shared), p.stream>>>(p, scheduler, a_map, b_map, c_map);
 }

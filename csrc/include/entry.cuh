@@ -1,69 +1,48 @@
-// The C function that Python calls. The build puts it after the rung's own file.
+// The C function that Python calls. The build puts it after the kernel's own file, which defines
+// `gemm` for a Problem, as a rung does, or for a whole Batch.
 #pragma once
 
 #include <algorithm>
 #include <exception>
 #include <string>
 
-#include "problem.cuh"
+#include "batch.cuh"
 
 void gemm(const Problem& p);
 
-namespace entry {
-
-// A grid is at most 65,535 blocks high. Cutting a huge C into panels spares that limit to any
-// block that covers at least 4 rows.
-constexpr int64_t PANEL = (1 << 18) - 256;
-
-inline cudaError_t launch_panels(const Problem& whole) {
-  for (int64_t row = 0; row < whole.m; row += PANEL) {
-    for (int64_t col = 0; col < whole.n; col += PANEL) {
+// For a rung: a file's own gemm(Batch) is preferred to a template. A grid is at most 65,535 blocks
+// high, and cutting a huge C into panels spares that limit to any block that covers 4 rows or more.
+template <int64_t LADDER_PANEL = (1 << 18) - 256>
+void gemm(const entry::Batch& batch) {
+  const Problem whole = batch.problem();
+  for (int64_t row = 0; row < whole.m; row += LADDER_PANEL) {
+    for (int64_t col = 0; col < whole.n; col += LADDER_PANEL) {
       Problem panel = whole;
-      panel.m = std::min(PANEL, whole.m - row);
-      panel.n = std::min(PANEL, whole.n - col);
+      panel.m = std::min(LADDER_PANEL, whole.m - row);
+      panel.n = std::min(LADDER_PANEL, whole.n - col);
       panel.a += row * whole.lda;
       panel.b += col;
       panel.c += row * whole.ldc + col;
       gemm(panel);
-      if (const cudaError_t error = cudaGetLastError()) return error;
+      if (cudaPeekAtLastError() != cudaSuccess) return;
     }
   }
-  return cudaSuccess;
 }
 
-// Makes a GPU the current one, and puts the caller's back afterwards.
-class OnDevice {
- public:
-  explicit OnDevice(int device) : device_(device), callers_(device) {
-    cudaGetDevice(&callers_);
-    cudaSetDevice(device_);
-  }
-  ~OnDevice() {
-    if (callers_ != device_) cudaSetDevice(callers_);
-  }
-
- private:
-  int device_, callers_;
-};
-
-// Returns null, or the reason why `launch` failed.
-template <class Launch>
-const char* reporting_failure(int device, Launch launch) {
+// Returns null, or the reason why the launch failed.
+extern "C" __attribute__((visibility("default"))) const char* ladder_gemm(const entry::Batch* batch,
+                                                                          int device) {
   static thread_local std::string reason;
-  const OnDevice on_device(device);
+  int callers_device = device;
+  cudaGetDevice(&callers_device);
+  cudaSetDevice(device);
   try {
-    const cudaError_t error = launch();
-    return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
+    gemm(*batch);
+    const cudaError_t error = cudaGetLastError();
+    reason = error == cudaSuccess ? "" : cudaGetErrorString(error);
   } catch (const std::exception& exception) {
-    reason = exception.what();
-    return reason.c_str();
+    reason = *exception.what() ? exception.what() : "gemm threw an exception";
   }
-}
-
-}  // namespace entry
-
-#define LADDER_EXPORT extern "C" __attribute__((visibility("default")))
-
-LADDER_EXPORT const char* ladder_gemm(const Problem* problem, int device) {
-  return entry::reporting_failure(device, [&] { return entry::launch_panels(*problem); });
+  if (callers_device != device) cudaSetDevice(callers_device);
+  return reason.empty() ? nullptr : reason.c_str();
 }

@@ -11,7 +11,10 @@
 //   arch = sm_75      the least architecture
 //   align = 1         each row of A and B must start and end on a multiple of this many bytes.
 //                     Other operands are first copied, with zeros after the end of each row.
-#define LADDER_RUNG(...)
+//   after = N         the rung that this one is compared with. For the course's own rungs.
+#ifndef LADDER_RUNG
+  #define LADDER_RUNG(...)
+#endif
 
 constexpr int WARP_SIZE = 32;
 constexpr int MAX_SHARED_BYTES = LADDER_MAX_SHARED_BYTES;  // per block, on the card being built for

@@ -17,6 +17,12 @@ using Element = __nv_bfloat16;
 using Element = float;
 #endif
 
+#ifdef LADDER_FP32_OUTPUT
+using Output = float;
+#else
+using Output = Element;
+#endif
+
 // C = alpha * A @ B + beta * C. No side is empty. A row, a column, an index along K, lda and ldb
 // each fit an int. An offset such as row * lda may not, which is why the strides have 64 bits.
 // A huge C arrives in panels, with one call of gemm() for each.
@@ -24,7 +30,7 @@ struct Problem {
   int64_t m, n, k;
   const Element* a;       // m x k, row-major
   const Element* b;       // k x n, row-major
-  Element* c;             // m x n, row-major, with any alignment
+  Output* c;              // m x n, row-major, with any alignment
   int64_t lda, ldb, ldc;  // elements from the start of one row to the start of the next
   float alpha, beta;
   cudaStream_t stream;
@@ -38,12 +44,15 @@ struct Problem {
     if (memory == nullptr) throw std::bad_alloc();
     return static_cast<T*>(memory);
   }
+
+  // What becomes of a finished accumulator, in every kernel and on every route to C.
+  __device__ __forceinline__ float epilogue(float acc) const { return alpha * acc; }
 };
 
-// Write one finished sum to C, unless it lies past the edge. With beta = 0, C is not read: it may
-// hold NaN, and 0 * NaN is NaN.
-__device__ __forceinline__ void store(const Problem& p, int row, int col, float sum) {
+// Write one output to C, unless it lies past the edge. With beta = 0, C is not read: it may hold
+// NaN, and 0 * NaN is NaN.
+__device__ __forceinline__ void store(const Problem& p, int row, int col, float acc) {
   if (row >= p.m || col >= p.n) return;
-  Element* c = &p.c[row * p.ldc + col];
-  *c = Element(p.beta == 0 ? p.alpha * sum : p.alpha * sum + p.beta * float(*c));
+  Output* c = &p.c[row * p.ldc + col];
+  *c = Output(p.beta == 0 ? p.epilogue(acc) : p.epilogue(acc) + p.beta * float(*c));
 }

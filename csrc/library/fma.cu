@@ -2,10 +2,12 @@
 //
 // It never copies an operand, so it also takes the 16-bit products that are too small to be worth
 // repacking for the tensor cores.
-#include "as_rung.cuh"
-#include "async_copy.cuh"
-#include "partials.cuh"
-#include "work.cuh"
+#include <ptx/cp_async.cuh>
+
+#include "epilogue/partials.cuh"
+#include "scheduler/tile_scheduler.cuh"
+#include "tiles/outer_product.cuh"
+#include "tiles/vectors.cuh"
 
 LADDER_RUNG(types = fp32 | fp16 | bf16);
 
@@ -30,21 +32,22 @@ static_assert(BK % 8 == 0 && TM % 4 == 0 && TN % 4 == 0, "sizes must be whole ve
 static_assert(BM % WM == 0 && BN % WN == 0, "the warps' tiles must fill the block's tile");
 static_assert(SHARED_BYTES <= MAX_SHARED_BYTES, "the stages must fit shared memory");
 
-using Pieces = Work<BM, BN, BK, 8>;
+using Scheduler = TileScheduler<BM, BN, BK, 8>;
 
 struct alignas(16) Stage {
   float a_tile[BK][BM + PAD];
   float b_tile[BK][BN + PAD];
 };
 
-// One thread's share in loading B, or A transposed: a matrix with K down its columns.
+// One thread's share in loading B, or A transposed: an MN-major matrix, with K as its rows.
 template <int WIDTH, bool VECTORS>
 class Loader {
-  // The threads cover a patch of the tile at a time. Without vectors it is 8 steps of K high, which
-  // is a whole sector if K is contiguous, and with the padding puts a warp's writes in 32 banks.
-  static constexpr int PATCH_ROWS = VECTORS ? THREADS / (WIDTH / 4) : 8;
-  static constexpr int PATCH_COLS = VECTORS ? WIDTH : THREADS / 8;
-  static_assert(BK % PATCH_ROWS == 0 && WIDTH % PATCH_COLS == 0, "patches must fill the tile");
+  // The threads cover one part of the tile in each pass. Without vectors it is 8 steps of K high,
+  // which is a whole sector if K is contiguous, and with the padding puts a warp's writes in 32
+  // banks.
+  static constexpr int PASS_ROWS = VECTORS ? THREADS / (WIDTH / 4) : 8;
+  static constexpr int PASS_COLS = VECTORS ? WIDTH : THREADS / 8;
+  static_assert(BK % PASS_ROWS == 0 && WIDTH % PASS_COLS == 0, "the passes must fill the tile");
 
   const int row = VECTORS ? threadIdx.x / (WIDTH / 4) : threadIdx.x % 8;
   const int col = VECTORS ? threadIdx.x % (WIDTH / 4) * 4 : threadIdx.x / 8;
@@ -53,70 +56,69 @@ class Loader {
   int rows_left, cols_left;
 
  public:
-  __device__ Loader(const Matrices& operand, const Element* matrix, const Piece& piece, int left)
+  __device__ Loader(const entry::Operand& operand, const Element* matrix, const WorkTile& work,
+                    int left)
       : row_stride(operand.row_stride),
         col_stride(operand.col_stride),
-        corner(matrix + operand.offset(piece.k_begin + row, left + col)),
-        rows_left(piece.k_end - piece.k_begin - row),
+        corner(matrix + operand.offset(work.k_begin + row, left + col)),
+        rows_left(work.k_end - work.k_begin - row),
         cols_left(operand.cols - left - col) {}
 
   __device__ __forceinline__ void load_next(float (&tile)[BK][WIDTH + PAD]) {
 #pragma unroll
-    for (int r = 0; r < BK; r += PATCH_ROWS) {
+    for (int r = 0; r < BK; r += PASS_ROWS) {
       const Element* source = corner;
 #pragma unroll
-      for (int c = 0; c < WIDTH; c += PATCH_COLS) {
+      for (int c = 0; c < WIDTH; c += PASS_COLS) {
         const bool inside = r < rows_left && c < cols_left;
         float& target = tile[row + r][col + c];
         if constexpr (sizeof(Element) == 4) {
-          start_copy<std::conditional_t<VECTORS, float4, float>>(&target, source, inside);
+          cp_async<VECTORS ? 16 : 4>(&target, source, inside);
         } else {
           target = inside ? float(*source) : 0;
         }
-        source += PATCH_COLS * col_stride;
+        source += PASS_COLS * col_stride;
       }
-      corner += PATCH_ROWS * row_stride;
+      corner += PASS_ROWS * row_stride;
     }
     rows_left -= BK;
   }
 };
 
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    batched_fma(Batch batch, Pieces pieces, Partials partials) {
+    batched_fma(Batch batch, Scheduler scheduler, Partials partials) {
   extern __shared__ Stage stages[];
-  const Piece piece = pieces[blockIdx.x];
-  const Problem p = batch.problem(piece.outer, piece.inner);
+  const WorkTile work = scheduler[blockIdx.x];
+  const Problem p = batch.problem(work.outer, work.inner);
 
   // What this thread loads.
-  Loader<BM, A_VECTORS> a(batch.a.transposed(), p.a, piece, piece.row);
-  Loader<BN, B_VECTORS> b(batch.b, p.b, piece, piece.col);
+  Loader<BM, A_VECTORS> a(batch.a.transposed(), p.a, work, work.row);
+  Loader<BN, B_VECTORS> b(batch.b, p.b, work, work.col);
   auto load = [&](Stage& stage) {
     a.load_next(stage.a_tile);
     b.load_next(stage.b_tile);
-    commit_copies();
+    cp_async_commit();
   };
 
   // What this thread computes.
   const int warp = threadIdx.x / WARP_SIZE, lane = threadIdx.x % WARP_SIZE;
   const int row = warp / (BN / WN) * WM + (lane / 16 * 2 + lane % 2) * 4;
   const int col = warp % (BN / WN) * WN + lane / 2 % 8 * 4;
-  float sums[TM][TN] = {};
+  float acc[TM][TN] = {};
 
   for (int s = 0; s < STAGES - 1; ++s) load(stages[s]);
   int current = 0, spare = STAGES - 1;
-  for (int k0 = piece.k_begin; k0 < piece.k_end; k0 += BK) {
-    wait_for_copies<STAGES - 2>();
+  for (int k0 = work.k_begin; k0 < work.k_end; k0 += BK) {
+    cp_async_wait<STAGES - 2>();
     __syncthreads();  // `current` has landed, and every warp has finished reading `spare`
     load(stages[spare]);
     const Stage& stage = stages[current];
 #pragma unroll
     for (int k = 0; k < BK; ++k) {
-      Four<float> x[TM / 4], y[TN / 4];
-      for (int i = 0; i < TM; i += 4) x[i / 4] = four_at(stage.a_tile[k][row + 4 * i]);
-      for (int j = 0; j < TN; j += 4) y[j / 4] = four_at(stage.b_tile[k][col + 8 * j]);
-      for (int i = 0; i < TM; ++i) {
-        for (int j = 0; j < TN; ++j) sums[i][j] += x[i / 4].values[i % 4] * y[j / 4].values[j % 4];
-      }
+      alignas(16) float x[TM], y[TN];
+      for (int i = 0; i < TM; i += 4) as_float4(x[i]) = as_float4(stage.a_tile[k][row + 4 * i]);
+      for (int j = 0; j < TN; j += 4) as_float4(y[j]) = as_float4(stage.b_tile[k][col + 8 * j]);
+      add_outer_product(acc, x, y);
     }
     spare = current;
     current = current + 1 == STAGES ? 0 : current + 1;
@@ -126,20 +128,20 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
   for (int i = 0; i < TM; ++i) {
 #pragma unroll
     for (int j = 0; j < TN; j += 4) {
-      const int y = piece.row + row + i / 4 * 16 + i % 4, x = piece.col + col + 8 * j;
+      const int y = work.row + row + i / 4 * 16 + i % 4, x = work.col + col + 8 * j;
       if (partials.needed()) {
-        partials.put_four(piece, y, x, &sums[i][j]);
+        partials.put4(work.slice, work.product, y, x, &acc[i][j]);
       } else {
-        store_four(p, y, x, &sums[i][j]);
+        store4(p, y, x, &acc[i][j]);
       }
     }
   }
 }
 
 void gemm(const Batch& batch) {
-  const Pieces pieces(batch);
-  const Partials partials(batch, pieces, /*needed=*/pieces.splits.value > 1);
+  const Scheduler scheduler(batch);
+  const Partials partials(batch, scheduler.slices.value, BN, /*needed=*/scheduler.slices.value > 1);
   allow_shared_bytes(batched_fma, SHARED_BYTES);
-  batched_fma<<<pieces.count, THREADS, SHARED_BYTES, batch.stream>>>(batch, pieces, partials);
-  finish(batch, partials);
+  batched_fma<<<scheduler.count, THREADS, SHARED_BYTES, batch.stream>>>(batch, scheduler, partials);
+  launch_add_partials(batch, partials);
 }

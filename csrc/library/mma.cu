@@ -1,16 +1,14 @@
 // Batches on the tensor cores of any card: rung 13's pipeline, with B in either layout.
 //
 // Hopper has a faster kernel for 16-bit types, and comes here only for tf32.
-#include <ptx/ldmatrix.cuh>
-#include <ptx/mma.cuh>
+#include <ptx/cp_async.cuh>
 
-#include "as_rung.cuh"
-#include "async_copy.cuh"
-#include "partials.cuh"
+#include "epilogue/partials.cuh"
+#include "epilogue/store_fragments.cuh"
 #include "repack.cuh"
-#include "store_pieces.cuh"
-#include "window.cuh"
-#include "work.cuh"
+#include "scheduler/tile_scheduler.cuh"
+#include "tiles/fragments.cuh"
+#include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp16 | bf16 | fp32, precision = tf32);
 
@@ -20,17 +18,16 @@ constexpr int WM = tunable("WM", 64);  // a warp computes WM x WN of them
 constexpr int WN = tunable("WN", 64);
 constexpr bool B_TRANSPOSED = tunable("B_TRANSPOSED", false);  // B is read as N x K, like A
 
-constexpr int BK = 8 * CHUNK;     // steps of K in a stage,
-constexpr int MMA_K = 2 * CHUNK;  // and in one mma.sync
+constexpr int BK = 8 * CHUNK;  // steps of K in a stage
 constexpr int THREADS = (BM / WM) * (BN / WN) * WARP_SIZE;
 constexpr int STAGES = 3 * (BM + BN) * 128 <= MAX_SHARED_BYTES ? 3 : 2;
 constexpr int SHARED_BYTES = STAGES * (BM + BN) * 128;
 
-static_assert(WM % 16 == 0 && WN % 16 == 0, "sizes must be whole fragments");
+static_assert(WM % 16 == 0 && WN % 32 == 0, "a warp's tile is a multiple of 16 x 32");
 static_assert(BM % WM == 0 && BN % WN == 0, "the warps' tiles must fill the block's tile");
 static_assert(SHARED_BYTES <= MAX_SHARED_BYTES, "the stages must fit shared memory");
 
-using Pieces = Work<BM, BN, BK, 8>;
+using Scheduler = TileScheduler<BM, BN, BK, 8>;
 
 struct Stage {
   SwizzledTile<BM, BK> a_tile;
@@ -46,46 +43,25 @@ __device__ __forceinline__ void load_tile(SwizzledTile<ROWS, COLS>& tile, const 
   const Window mine = window.from(row, col);
 #pragma unroll
   for (int r = 0; r < ROWS; r += STEP) {
-    start_copy<uint4>(tile.at(row + r, col), mine.at(r, 0), mine.holds(r, 0));
-  }
-}
-
-// Read 16 columns of B, MMA_K deep: two registers for the first 8, then two for the rest.
-__device__ __forceinline__ void read_b(uint32_t (&b)[4], Stage& stage, int col, int k) {
-  const int lane = threadIdx.x % WARP_SIZE;
-  if constexpr (B_TRANSPOSED) {
-    ldmatrix(b, stage.b_tile.at(col + lane / 16 * 8 + lane % 8, k + lane / 8 % 2 * CHUNK));
-  } else if constexpr (sizeof(Element) == 2) {
-    ldmatrix_transposed(b, stage.b_tile.at(k + lane % 16, col + lane / 16 * CHUNK));
-  } else {  // ldmatrix cannot transpose 32-bit values, so each lane fetches its own
-    for (int i = 0; i < 4; ++i) {
-      b[i] =
-          __float_as_uint(*stage.b_tile.at(k + i % 2 * 4 + lane % 4, col + i / 2 * 8 + lane / 4));
-    }
-  }
-}
-
-__device__ __forceinline__ void round_if_fp32(uint32_t (&registers)[4]) {
-  if constexpr (sizeof(Element) == 4) {
-    for (uint32_t& bits : registers) bits = round_to_tf32(bits);
+    cp_async<16>(tile.at(row + r, col), mine.at(r, 0), mine.holds(r, 0));
   }
 }
 
 __global__ void __launch_bounds__(THREADS, 1)
-    batched_mma(Batch batch, Pieces pieces, Partials partials) {
+    batched_mma(Batch batch, Scheduler scheduler, Partials partials) {
   extern __shared__ Stage stages[];
-  const Piece piece = pieces[blockIdx.x];
-  const Problem p = batch.problem(piece.outer, piece.inner);
+  const WorkTile work = scheduler[blockIdx.x];
+  const Problem p = batch.problem(work.outer, work.inner);
 
   // What this block loads. The windows end where its slice of K does.
   const int m = p.m, n = p.n, lda = p.lda, ldb = B_TRANSPOSED ? batch.b.col_stride : p.ldb;
-  Window a = Window{p.a, lda, m, piece.k_end}.from(piece.row, piece.k_begin);
-  Window b = B_TRANSPOSED ? Window{p.b, ldb, n, piece.k_end}.from(piece.col, piece.k_begin)
-                          : Window{p.b, ldb, piece.k_end, n}.from(piece.k_begin, piece.col);
+  Window a = Window{p.a, lda, m, work.k_end}.from(work.row, work.k_begin);
+  Window b = B_TRANSPOSED ? Window{p.b, ldb, n, work.k_end}.from(work.col, work.k_begin)
+                          : Window{p.b, ldb, work.k_end, n}.from(work.k_begin, work.col);
   auto load = [&](Stage& stage) {
     load_tile(stage.a_tile, a);
     load_tile(stage.b_tile, b);
-    commit_copies();
+    cp_async_commit();
     a = a.from(0, BK);
     b = B_TRANSPOSED ? b.from(0, BK) : b.from(BK, 0);
   };
@@ -94,29 +70,31 @@ __global__ void __launch_bounds__(THREADS, 1)
   const int warp = threadIdx.x / WARP_SIZE, lane = threadIdx.x % WARP_SIZE;
   const int row = warp / (BN / WN) * WM;
   const int col = warp % (BN / WN) * WN;
-  float sums[WM / 16][WN / 8][4] = {};
+  float acc[WM / 16][WN / 8][4] = {};
 
   for (int s = 0; s < STAGES - 1; ++s) load(stages[s]);
   int current = 0, spare = STAGES - 1;
-  for (int k0 = piece.k_begin; k0 < piece.k_end; k0 += BK) {
-    wait_for_copies<STAGES - 2>();
+  for (int k0 = work.k_begin; k0 < work.k_end; k0 += BK) {
+    cp_async_wait<STAGES - 2>();
     __syncthreads();  // `current` has landed, and every warp has finished reading `spare`
     load(stages[spare]);
     Stage& stage = stages[current];
 #pragma unroll
     for (int k = 0; k < BK; k += MMA_K) {
       uint32_t x[WM / 16][4], y[4];
-      for (int i = 0; i < WM / 16; ++i) {
-        ldmatrix(x[i], stage.a_tile.at(row + 16 * i + lane % 16, k + lane / 16 * CHUNK));
-        round_if_fp32(x[i]);
-      }
+      for (int i = 0; i < WM / 16; ++i) read_a(x[i], stage.a_tile, row + 16 * i, k);
 #pragma unroll
       for (int j = 0; j < WN / 16; ++j) {
-        read_b(y, stage, col + 16 * j, k);
-        round_if_fp32(y);
+        if constexpr (B_TRANSPOSED) {
+          ldmatrix(y, stage.b_tile.at(col + 16 * j + lane / 16 * 8 + lane % 8,
+                                      k + lane / 8 % 2 * CHUNK));
+          round_if_fp32(y);
+        } else {
+          read_b(y, stage.b_tile, k, col, j);
+        }
         for (int i = 0; i < WM / 16; ++i) {
-          mma(sums[i][2 * j], x[i], y[0], y[1]);
-          mma(sums[i][2 * j + 1], x[i], y[2], y[3]);
+          mma(acc[i][2 * j], x[i], y[0], y[1]);
+          mma(acc[i][2 * j + 1], x[i], y[2], y[3]);
         }
       }
     }
@@ -126,11 +104,11 @@ __global__ void __launch_bounds__(THREADS, 1)
 
 #pragma unroll
   for (int i = 0; i < WM / 16; ++i) {
-    const int top = piece.row + row + 16 * i, left = piece.col + col;
+    const int top = work.row + row + 16 * i, left = work.col + col;
     if (partials.needed()) {
-      partials.put_warp(piece, top, left, sums[i]);
+      partials.put_fragments(work.slice, work.product, top, left, acc[i]);
     } else {
-      store_pieces(p, top, left, sums[i]);
+      store_fragments(p, top, left, acc[i]);
     }
   }
 }
@@ -140,9 +118,9 @@ void gemm(const Batch& given) {
   batch.a = with_whole_chunks(given.a, given);
   batch.b = B_TRANSPOSED ? with_whole_chunks(given.b.transposed(), given).transposed()
                          : with_whole_chunks(given.b, given);
-  const Pieces pieces(batch);
-  const Partials partials(batch, pieces, /*needed=*/pieces.splits.value > 1);
+  const Scheduler scheduler(batch);
+  const Partials partials(batch, scheduler.slices.value, BN, /*needed=*/scheduler.slices.value > 1);
   allow_shared_bytes(batched_mma, SHARED_BYTES);
-  batched_mma<<<pieces.count, THREADS, SHARED_BYTES, batch.stream>>>(batch, pieces, partials);
-  finish(batch, partials);
+  batched_mma<<<scheduler.count, THREADS, SHARED_BYTES, batch.stream>>>(batch, scheduler, partials);
+  launch_add_partials(batch, partials);
 }

@@ -2,11 +2,14 @@
 #pragma once
 
 #include "batch.cuh"
-#include "swizzled_tile.cuh"
+#include "ladder.cuh"
+#include "tiles/swizzled_tile.cuh"
+
+using entry::Batch, entry::Operand;
 
 namespace repack {
 
-// A block copies a patch of 32 rows by 32 chunks, and a thread TURNS of those chunks.
+// A block copies a tile of 32 rows by 32 chunks, and a thread TURNS of those chunks.
 constexpr int ROWS = WARP_SIZE, COLS = WARP_SIZE * CHUNK;
 constexpr int TURNS = 4, THREADS = ROWS * WARP_SIZE / TURNS;
 
@@ -17,7 +20,8 @@ struct alignas(16) Chunk {
 // The source may be misaligned, so it is read an element at a time. To keep those reads coalesced,
 // a warp's lanes lie along its contiguous side: DOWN a column if it is transposed.
 template <bool DOWN>
-__global__ void __launch_bounds__(THREADS) copy(Matrices from, Matrices to, int inner) {
+__global__ void __launch_bounds__(THREADS)
+    copy(Operand from, entry::Matrices<Element> to, int inner) {
   const int across = ceil_div(from.cols, COLS), down = ceil_div(from.rows, ROWS);
   const int matrix = blockIdx.x / across / down;
   const int lane = threadIdx.x % WARP_SIZE, turn = threadIdx.x / WARP_SIZE * TURNS;
@@ -47,31 +51,28 @@ __global__ void __launch_bounds__(THREADS) copy(Matrices from, Matrices to, int 
 }  // namespace repack
 
 // A copy in the workspace. What was broadcast stays so, and is copied once.
-inline Matrices repacked(const Matrices& from, const Batch& batch) {
+inline Operand repacked(const Operand& from, const Batch& batch) {
   const int outer = from.outer_stride == 0 ? 1 : batch.outer;
   const int inner = from.inner_stride == 0 ? 1 : batch.inner;
   const int step = from.cols > 8 * CHUNK ? 8 * CHUNK : CHUNK;  // long rows start on a cache line
   const int64_t stride = int64_t(ceil_div(from.cols, step)) * step, size = from.rows * stride;
-  const Matrices to{batch.problem(0, 0).workspace<Element>(outer * inner * size),
-                    from.rows,
-                    from.cols,
-                    outer > 1 ? inner * size : 0,
-                    inner > 1 ? size : 0,
-                    stride,
-                    1};
-  const int patches = ceil_div(from.rows, repack::ROWS) * ceil_div(from.cols, repack::COLS);
+  Element* first = batch.problem().workspace<Element>(outer * inner * size);
+  const int64_t outer_stride = outer > 1 ? inner * size : 0, inner_stride = inner > 1 ? size : 0;
+  const entry::Matrices<Element> to{first,        from.rows, from.cols, outer_stride,
+                                    inner_stride, stride,    1};
+  const int tiles = ceil_div(from.rows, repack::ROWS) * ceil_div(from.cols, repack::COLS);
   const auto copy = from.row_stride < from.col_stride ? repack::copy<true> : repack::copy<false>;
-  copy<<<outer * inner * patches, repack::THREADS, 0, batch.stream>>>(from, to, inner);
-  return to;
+  copy<<<outer * inner * tiles, repack::THREADS, 0, batch.stream>>>(from, to, inner);
+  return {first, from.rows, from.cols, outer_stride, inner_stride, stride, 1};
 }
 
-// For the copy engine, which stops at the end of a row by itself.
-inline Matrices with_aligned_rows(const Matrices& operand, const Batch& batch) {
+// For TMA, which stops at the end of a row by itself.
+inline Operand with_aligned_rows(const Operand& operand, const Batch& batch) {
   return operand.has_aligned_rows() ? operand : repacked(operand, batch);
 }
 
 // For threads, which read the last chunk of a row whole and keep its stride in an int.
-inline Matrices with_whole_chunks(const Matrices& operand, const Batch& batch) {
+inline Operand with_whole_chunks(const Operand& operand, const Batch& batch) {
   const bool readable = operand.has_aligned_rows() && operand.cols % CHUNK == 0;
   return readable && operand.row_stride <= INT32_MAX ? operand : repacked(operand, batch);
 }

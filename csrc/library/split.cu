@@ -2,7 +2,7 @@
 #include "../18_split_fp32.cu"
 #include "repack.cuh"
 
-LADDER_RUNG(types = fp32, precision = split, arch = sm_90a, align = 16);
+LADDER_RUNG(types = fp32, precision = split, arch = sm_90a);
 
 void gemm(const Batch& given) {
   Batch batch = given;

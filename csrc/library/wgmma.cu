@@ -4,10 +4,10 @@
 #include <ptx/elect.cuh>
 #include <ptx/setmaxnreg.cuh>
 
-#include "as_rung.cuh"
-#include "box_writer.cuh"
-#include "early_launch.cuh"
-#include "ring.cuh"
+#include "deferred_store.cuh"
+#include "epilogue/partials.cuh"
+#include "epilogue/store_fragments.cuh"
+#include "tiles/pipeline_state.cuh"
 #include "tma_operand.cuh"
 
 LADDER_RUNG(types = bf16 | fp16, arch = sm_90a);
@@ -30,11 +30,12 @@ static_assert(CLUSTER == 1 || CLUSTER == 2, "a cluster has one block or two");
 
 using A = TmaOperand<BM, ACROSS, A_TRANSPOSED>;
 using B = TmaOperand<BN, DOWN, !B_TRANSPOSED>;
-using Pieces = Work<DOWN * BM, ACROSS * BN, TILE_DEPTH, 16 / DOWN>;  // the clusters' pieces
+using Scheduler =
+    TileScheduler<DOWN * BM, ACROSS * BN, TILE_DEPTH, 16 / DOWN>;  // the clusters' tiles
 
-// How the sums leave. Each way has a kernel of its own: when a product is small, much of its time
-// goes on fetching instructions, and every jump over unused ones is another wait.
-enum class Exit {
+// How the accumulators leave. Each way has a kernel of its own: when a product is small, much of
+// its time goes on fetching instructions, and every jump over unused ones is another wait.
+enum class Store {
   by_tma,       // during the next tile, through shared memory
   by_threads,   // the same, for a C whose rows TMA cannot write
   at_once,      // straight from the registers: the quickest way for a block's only, small tile
@@ -48,13 +49,13 @@ struct alignas(1024) Stage {
 
 struct Shared {
   Stage stages[STAGES];
-  Outbox outboxes[CONSUMER_WARPS];
+  StagingBuffer staging[CONSUMER_WARPS];
   Mbarrier full[STAGES];   // both tiles of the stage have landed
   Mbarrier empty[STAGES];  // every consumer warp of the cluster has finished reading them
 };
 
 struct Job {
-  Pieces pieces;
+  Scheduler scheduler;
   Batch batch;
   Partials partials;
   A a;
@@ -62,100 +63,99 @@ struct Job {
   BatchMap c;
 };
 
-// This block's tile of the cluster's piece.
-__device__ __forceinline__ Piece own_piece(const Job& job, int index) {
-  Piece piece = job.pieces[index];
-  piece.row += blockIdx.x % DOWN * BM;
-  piece.col += blockIdx.x % ACROSS * BN;
-  return piece;
+// This block's tile of the cluster's.
+__device__ __forceinline__ WorkTile own_tile(const Job& job, int index) {
+  WorkTile work = job.scheduler[index];
+  work.row += blockIdx.x % DOWN * BM;
+  work.col += blockIdx.x % ACROSS * BN;
+  return work;
 }
 
 // One thread loads A's tiles, and another B's.
 template <bool LOADS_A>
 __device__ __forceinline__ void produce(const Job& job, Shared& shared) {
   const int rank = blockIdx.x % CLUSTER;
-  // No later round needs these tiles if one piece alone reads each, or if there is no later round.
-  const int readers = LOADS_A ? job.pieces.across : job.pieces.down;
-  const uint64_t policy = l2_policy(readers == 1 || job.pieces.count <= gridDim.x / CLUSTER);
   wait_for_previous_kernel();
   allow_next_kernel();
-  Ring<STAGES> ring;
-  for (int index = blockIdx.x / CLUSTER; index < job.pieces.count; index += gridDim.x / CLUSTER) {
-    const Piece piece = own_piece(job, index);
+  PipelineState<STAGES> state;
+  for (int index = blockIdx.x / CLUSTER; index < job.scheduler.count;
+       index += gridDim.x / CLUSTER) {
+    const WorkTile work = own_tile(job, index);
 #pragma unroll 1
-    for (int k0 = piece.k_begin; k0 < piece.k_end; k0 += TILE_DEPTH, ring.advance()) {
-      Stage& stage = shared.stages[ring.stage];
-      Mbarrier& full = shared.full[ring.stage];
-      mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);  // emptied on the lap before
+    for (int k0 = work.k_begin; k0 < work.k_end; k0 += TILE_DEPTH, state.advance()) {
+      Stage& stage = shared.stages[state.stage];
+      Mbarrier& full = shared.full[state.stage];
+      mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // emptied in the phase before
       if constexpr (LOADS_A) {
-        job.a.load(stage.a_tile, piece, piece.row, k0, rank % ACROSS, policy, full);
+        job.a.load(stage.a_tile, work, work.row, k0, rank % ACROSS, full);
       } else {
-        job.b.load(stage.b_tile, piece, piece.col, k0, rank % DOWN, policy, full);
+        job.b.load(stage.b_tile, work, work.col, k0, rank % DOWN, full);
       }
     }
   }
   // The block must not leave while its neighbours may still signal it.
 #pragma unroll 1
-  for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, ring.advance()) {
-    mbarrier_wait(shared.empty[ring.stage], ring.parity ^ 1);
+  for (int s = 0; CLUSTER > 1 && s < STAGES; ++s, state.advance()) {
+    mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);
   }
 }
 
-template <Exit EXIT>
+template <Store STORE>
 __device__ __forceinline__ void consume(const Job& job, Shared& shared, int warp) {
   auto release = [&, lane = threadIdx.x % WARP_SIZE](int stage) {
     if (CLUSTER == 1 && lane == 0) mbarrier_arrive(shared.empty[stage]);
     if (CLUSTER > 1 && lane < CLUSTER) mbarrier_arrive_in(lane, shared.empty[stage]);
   };
-  BoxWriter<BN / 8, EXIT == Exit::by_tma> writer(job.batch, job.c, shared.outboxes[warp]);
-  Ring<STAGES> ring;
-  for (int index = blockIdx.x / CLUSTER; index < job.pieces.count; index += gridDim.x / CLUSTER) {
-    const Piece piece = own_piece(job, index);
-    float sums[BN / 8][4];
+  DeferredStore<BN / 8, STORE == Store::by_tma> deferred(job.batch, job.c, shared.staging[warp]);
+  PipelineState<STAGES> state;
+  for (int index = blockIdx.x / CLUSTER; index < job.scheduler.count;
+       index += gridDim.x / CLUSTER) {
+    const WorkTile work = own_tile(job, index);
+    float acc[BN / 8][4];
     int previous = 0;
 #pragma unroll 1
-    for (int k0 = piece.k_begin; k0 < piece.k_end; k0 += TILE_DEPTH, ring.advance()) {
-      const auto& [a_tile, b_tile] = shared.stages[ring.stage];
-      mbarrier_wait(shared.full[ring.stage], ring.parity);
+    for (int k0 = work.k_begin; k0 < work.k_end; k0 += TILE_DEPTH, state.advance()) {
+      const auto& [a_tile, b_tile] = shared.stages[state.stage];
+      mbarrier_wait(shared.full[state.stage], state.phase);
       wgmma_fence();
 #pragma unroll
       for (int k = 0; k < TILE_DEPTH; k += 16) {
         const uint64_t a = A::describe(a_tile, warp / 4 * 64, k), b = B::describe(b_tile, 0, k);
-        wgmma<!B_TRANSPOSED, !A_TRANSPOSED>(sums, a, b, k > 0 || k0 > piece.k_begin);
+        wgmma<!B_TRANSPOSED, !A_TRANSPOSED>(acc, a, b, k > 0 || k0 > work.k_begin);
       }
       wgmma_commit();
-      wgmma_wait<1>(sums);  // this stage's product runs on, so even a lone consumer leaves no gap
-      if (k0 > piece.k_begin) release(previous);
-      previous = ring.stage;
-      writer.send_one();
+      wgmma_wait<1>(acc);  // this stage's product runs on, so even a lone consumer leaves no gap
+      if (k0 > work.k_begin) release(previous);
+      previous = state.stage;
+      deferred.send_one();
     }
-    wgmma_wait<0>(sums);
+    wgmma_wait<0>(acc);
     release(previous);
 
-    const int row = piece.row + 16 * warp;
-    if constexpr (EXIT == Exit::as_partials) {
-      job.partials.put_warp(piece, row, piece.col, sums);
-    } else if constexpr (EXIT == Exit::at_once) {
-      store_pieces(job.batch.problem(piece.outer, piece.inner), row, piece.col, sums);
+    const int row = work.row + 16 * warp;
+    if constexpr (STORE == Store::as_partials) {
+      job.partials.put_fragments(work.slice, work.product, row, work.col, acc);
+    } else if constexpr (STORE == Store::at_once) {
+      store_fragments(job.batch.problem(work.outer, work.inner), row, work.col, acc);
     } else {
-      writer.take(piece, row, sums);
+      deferred.take(work, row, acc);
     }
   }
-  writer.finish();
+  deferred.finish();
 }
 
-template <Exit EXIT>
+template <Store STORE>
 __global__ void __launch_bounds__(THREADS, 1) batched_wgmma(const __grid_constant__ Job job) {
   extern __shared__ Shared shared[];
   const int warp = uniform_warp_index();
   if (warp == 1 && elected()) {
     job.a.prefetch(), job.b.prefetch();
-    if (EXIT == Exit::by_tma) tma_prefetch(job.c.map);
+    if (STORE == Store::by_tma) tma_prefetch(job.c.map);
   }
   if (warp == 0 && elected()) {
     for (Mbarrier& full : shared->full) mbarrier_init(full, 2);
     for (Mbarrier& empty : shared->empty) mbarrier_init(empty, CLUSTER * CONSUMER_WARPS);
-    fence_for_tma();
+    fence_proxy_async();
   }
   CLUSTER > 1 ? cluster_sync() : __syncthreads();
 
@@ -166,27 +166,29 @@ __global__ void __launch_bounds__(THREADS, 1) batched_wgmma(const __grid_constan
     if (warp == CONSUMER_WARPS + 1 && elected()) produce<false>(job, *shared);
   } else {
     if constexpr (BM == 128) grow_registers_to<232>();
-    consume<EXIT>(job, *shared, warp);
+    consume<STORE>(job, *shared, warp);
   }
 }
 
 void gemm(const Batch& batch) {
-  const Pieces pieces(batch);
-  const Partials partials(batch, pieces, /*needed=*/pieces.splits.value > 1 || batch.beta != 0);
+  const Scheduler scheduler(batch);
+  const Partials partials(batch, scheduler.slices.value, ACROSS * BN,
+                          /*needed=*/scheduler.slices.value > 1 || batch.beta != 0);
   const bool by_tma = batch.c.has_aligned_rows() && batch.c.cols % CHUNK == 0;
-  const Job job{pieces,
+  const Job job{scheduler,
                 batch,
                 partials,
                 A(A_TRANSPOSED ? batch.a.transposed() : batch.a, batch),
                 B(B_TRANSPOSED ? batch.b.transposed() : batch.b, batch),
                 by_tma ? BatchMap(batch.c, batch, 16) : BatchMap{}};
 
-  const int rounds = ceil_div(pieces.count, batch.sm_count / CLUSTER);
-  auto kernel = by_tma ? batched_wgmma<Exit::by_tma> : batched_wgmma<Exit::by_threads>;
-  if (by_tma && BM == 64 && rounds == 1) kernel = batched_wgmma<Exit::at_once>;
-  if (partials.needed()) kernel = batched_wgmma<Exit::as_partials>;
-  const unsigned clusters = ceil_div(pieces.count, rounds);  // the fewest that finish in that many
+  const unsigned clusters = scheduler.workers(batch.sm_count / CLUSTER);
+  auto kernel = by_tma ? batched_wgmma<Store::by_tma> : batched_wgmma<Store::by_threads>;
+  if (by_tma && BM == 64 && clusters == scheduler.count) kernel = batched_wgmma<Store::at_once>;
+  if (partials.needed()) kernel = batched_wgmma<Store::as_partials>;
   allow_shared_bytes(kernel, sizeof(Shared));
-  launch_early(kernel, {CLUSTER * clusters, THREADS, sizeof(Shared), CLUSTER}, batch.stream, job);
-  finish_early(batch, partials);
+  const LaunchConfig config{CLUSTER * clusters, THREADS, sizeof(Shared), CLUSTER,
+                            /*dependent=*/true};
+  launch_kernel(kernel, config, batch.stream, job);
+  launch_add_partials(batch, partials, /*dependent=*/true);
 }

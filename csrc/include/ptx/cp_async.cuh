@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ptx/shared_address.cuh>
+#include <type_traits>
 
 #if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
 
@@ -28,12 +29,12 @@ __device__ __forceinline__ void cp_async_wait() {
   asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
 }
 
-#else  // Turing lacks it. For rungs 11 and 12, which wait at once, an ordinary copy does the same.
+#else  // Turing lacks it. An ordinary copy has the same result, and leaves nothing to wait for.
 
 template <int BYTES>
 __device__ __forceinline__ void cp_async(void* shared, const void* global, bool inside = true) {
-  static_assert(BYTES == 16);
-  *static_cast<uint4*>(shared) = inside ? *static_cast<const uint4*>(global) : uint4{};
+  using Word = std::conditional_t<BYTES == 16, uint4, std::conditional_t<BYTES == 8, uint2, int> >;
+  *static_cast<Word*>(shared) = inside ? *static_cast<const Word*>(global) : Word{};
 }
 
 __device__ __forceinline__ void cp_async_commit() {}

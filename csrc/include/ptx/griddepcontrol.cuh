@@ -1,6 +1,5 @@
-// griddepcontrol (sm_90): start a kernel before the one ahead of it in the stream has ended, so
-// that the time a launch takes is hidden. The later kernel must be launched with permission to do
-// so.
+// griddepcontrol (sm_90), for programmatic dependent launch: a kernel starts before the one ahead
+// of it in the stream has ended, which hides the time that a launch takes.
 #pragma once
 
 __device__ __forceinline__ void allow_next_kernel() {
@@ -9,5 +8,7 @@ __device__ __forceinline__ void allow_next_kernel() {
 
 // Returns when the kernel ahead has ended, and all that it wrote can be read.
 __device__ __forceinline__ void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900  // on an older card, it had ended before this one started
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }

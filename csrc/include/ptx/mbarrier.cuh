@@ -19,7 +19,7 @@ __device__ __forceinline__ void mbarrier_arrive(Mbarrier& barrier) {
                : "memory");
 }
 
-// Arrive, and announce that this phase must also wait for `bytes` from the copy engine.
+// Arrive, and announce that this phase must also wait for `bytes` from TMA.
 __device__ __forceinline__ void mbarrier_arrive_expecting(Mbarrier& barrier, int bytes) {
   asm volatile(
       "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(&barrier)),

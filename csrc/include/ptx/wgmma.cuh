@@ -1,6 +1,6 @@
 // wgmma (sm_90a): four warps multiply a 64 x 16 tile of A by a 16 x N tile of B, in the background
-// and straight from shared memory. Warp w holds rows 16w to 16w + 15 of the sums, as N / 8 pieces
-// of 16 x 8, each laid out over its lanes as for mma.sync.
+// and straight from shared memory. Warp w holds rows 16w to 16w + 15 of the accumulators, as N / 8
+// fragments of 16 x 8, each laid out over its lanes as for mma.sync.
 #pragma once
 
 #include <ptx/shared_address.cuh>
@@ -24,7 +24,7 @@ __device__ __forceinline__ uint64_t matrix_descriptor(const void* first, int lea
   return address | leading << 16 | stride << 32 | swizzle << 62;
 }
 
-// Comes before a batch of wgmmas: ordinary instructions have finished with the sums.
+// Comes before a batch of wgmmas: ordinary instructions have finished with the accumulators.
 __device__ __forceinline__ void wgmma_fence() {
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 }
@@ -35,28 +35,29 @@ __device__ __forceinline__ void wgmma_commit() {
 }
 
 // Wait until at most the newest PENDING groups are still running.
-template <int PENDING, int PIECES>
-__device__ __forceinline__ void wgmma_wait(float (&sums)[PIECES][4]) {
+template <int PENDING, int FRAGMENTS>
+__device__ __forceinline__ void wgmma_wait(float (&acc)[FRAGMENTS][4]) {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
-  // No instruction: it tells the compiler that the sums change here, so that it reads none earlier.
+  // No instruction: it tells the compiler that the accumulators change here, so that it reads none
+  // earlier.
 #pragma unroll
-  for (auto& piece : sums) {
-    asm volatile("" : "+f"(piece[0]), "+f"(piece[1]), "+f"(piece[2]), "+f"(piece[3]));
+  for (auto& fragment : acc) {
+    asm volatile("" : "+f"(fragment[0]), "+f"(fragment[1]), "+f"(fragment[2]), "+f"(fragment[3]));
   }
 }
 
-// The instruction names every register of the sums, so each N needs its own text.
+// The instruction names every register of the accumulators, so each N needs its own text.
 // clang-format off
 #ifdef LADDER_BF16
   #define WGMMA_TYPES ".f32.bf16.bf16"
 #else
   #define WGMMA_TYPES ".f32.f16.f16"
 #endif
-#define WGMMA(shape, sums, descriptors, accumulate, transposes)            \
+#define WGMMA(shape, acc, descriptors, accumulate, transposes)            \
   "{\n"                                                                    \
   "  .reg .pred accumulate;\n"                                             \
   "  setp.ne.b32 accumulate, " accumulate ", 0;\n"                         \
-  "  wgmma.mma_async.sync.aligned." shape WGMMA_TYPES " {" sums "}, "      \
+  "  wgmma.mma_async.sync.aligned." shape WGMMA_TYPES " {" acc "}, "      \
        descriptors ", accumulate, 1, 1, " transposes ";\n"                 \
   "}"
 #define NAMES_32 \
@@ -71,45 +72,45 @@ __device__ __forceinline__ void wgmma_wait(float (&sums)[PIECES][4]) {
 #define NAMES_128 NAMES_96 ", " \
   "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
-#define SUMS_4(i) "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
-#define SUMS_16(i) SUMS_4(i), SUMS_4(i + 1), SUMS_4(i + 2), SUMS_4(i + 3)
-#define SUMS_32(i) SUMS_16(i), SUMS_16(i + 4)
+#define ACC_4(i) "+f"(acc[i][0]), "+f"(acc[i][1]), "+f"(acc[i][2]), "+f"(acc[i][3])
+#define ACC_16(i) ACC_4(i), ACC_4(i + 1), ACC_4(i + 2), ACC_4(i + 3)
+#define ACC_32(i) ACC_16(i), ACC_16(i + 4)
 // clang-format on
 
-// Start sums += A @ B, or sums = A @ B unless `accumulate`, for N = 64, 128, 192 or 256. The
+// Start acc += A @ B, or acc = A @ B unless `accumulate`, for N = 64, 128, 192 or 256. The
 // hardware's own layout has K along the rows of both tiles: a row-major B is, to it, transposed.
 template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&sums)[8][4], uint64_t a, uint64_t b,
+__device__ __forceinline__ void wgmma(float (&acc)[8][4], uint64_t a, uint64_t b,
                                       bool accumulate = true) {
   asm volatile(WGMMA("m64n64k16", NAMES_32, "%32, %33", "%34", "%35, %36")
-               : SUMS_32(0)
+               : ACC_32(0)
                : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
                  "n"(int(B_ROW_MAJOR)));
 }
 
 template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&sums)[16][4], uint64_t a, uint64_t b,
+__device__ __forceinline__ void wgmma(float (&acc)[16][4], uint64_t a, uint64_t b,
                                       bool accumulate = true) {
   asm volatile(WGMMA("m64n128k16", NAMES_64, "%64, %65", "%66", "%67, %68")
-               : SUMS_32(0), SUMS_32(8)
+               : ACC_32(0), ACC_32(8)
                : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
                  "n"(int(B_ROW_MAJOR)));
 }
 
 template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&sums)[24][4], uint64_t a, uint64_t b,
+__device__ __forceinline__ void wgmma(float (&acc)[24][4], uint64_t a, uint64_t b,
                                       bool accumulate = true) {
   asm volatile(WGMMA("m64n192k16", NAMES_96, "%96, %97", "%98", "%99, %100")
-               : SUMS_32(0), SUMS_32(8), SUMS_32(16)
+               : ACC_32(0), ACC_32(8), ACC_32(16)
                : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
                  "n"(int(B_ROW_MAJOR)));
 }
 
 template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&sums)[32][4], uint64_t a, uint64_t b,
+__device__ __forceinline__ void wgmma(float (&acc)[32][4], uint64_t a, uint64_t b,
                                       bool accumulate = true) {
   asm volatile(WGMMA("m64n256k16", NAMES_128, "%128, %129", "%130", "%131, %132")
-               : SUMS_32(0), SUMS_32(8), SUMS_32(16), SUMS_32(24)
+               : ACC_32(0), ACC_32(8), ACC_32(16), ACC_32(24)
                : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
                  "n"(int(B_ROW_MAJOR)));
 }
@@ -120,6 +121,6 @@ __device__ __forceinline__ void wgmma(float (&sums)[32][4], uint64_t a, uint64_t
 #undef NAMES_64
 #undef NAMES_96
 #undef NAMES_128
-#undef SUMS_4
-#undef SUMS_16
-#undef SUMS_32
+#undef ACC_4
+#undef ACC_16
+#undef ACC_32

@@ -80,9 +80,9 @@ int main(int, char** arguments) {
   mallopt(M_TRIM_THRESHOLD, 1 << 30), mallopt(M_MMAP_THRESHOLD, 32 << 20);
 #endif
   std::ifstream job("job");
-  std::string entry_name, problem = read_file("problem");
+  std::string problem = read_file("problem");
   size_t allocate_field;
-  job >> entry_name >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >>
+  job >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >>
       allocate_field;
   set_field(problem, allocate_field, uint64_t(allocate_for_rung));
   upload("A", job, problem), upload("B", job, problem);
@@ -94,7 +94,7 @@ int main(int, char** arguments) {
   watch_host_code();
   // Lazily, so that a function which the simulator lacks matters only if it is called.
   void* library = dlopen(arguments[1], RTLD_LAZY);
-  void* entry = library ? dlsym(library, entry_name.c_str()) : nullptr;
+  void* entry = library ? dlsym(library, "ladder_gemm") : nullptr;
   if (!entry) return std::fputs(dlerror(), stderr), std::_Exit(127), 0;
   if (const char* failure =
           reinterpret_cast<const char* (*)(const void*, int)>(entry)(problem.data(), 0)) {

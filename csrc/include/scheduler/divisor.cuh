@@ -15,12 +15,9 @@ struct Divisor {
     multiplier = ((uint64_t(1) << shift) + value - 1) / value;
   }
 
-  struct Division {
-    int quotient, remainder;
-  };
-
-  __device__ __forceinline__ Division divide(int x) const {
-    const int quotient = uint64_t(uint32_t(x)) * multiplier >> shift;
-    return {quotient, x - quotient * value};
+  __device__ __forceinline__ friend int operator/(int x, Divisor y) {
+    return uint64_t(uint32_t(x)) * y.multiplier >> y.shift;
   }
+
+  __device__ __forceinline__ friend int operator%(int x, Divisor y) { return x - x / y * y.value; }
 };

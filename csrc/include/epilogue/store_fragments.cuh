@@ -1,0 +1,72 @@
+// The epilogue of a warp whose accumulators mma.sync or wgmma has spread over its lanes.
+#pragma once
+
+#include "ladder.cuh"
+
+#if (defined(LADDER_FP16) || defined(LADDER_BF16)) && !defined(LADDER_FP32_OUTPUT)
+// Two neighbouring outputs, rounded to 16 bits each, in one register.
+__device__ __forceinline__ uint32_t output_pair(const Problem& p, const float* acc) {
+  #ifdef LADDER_FP16
+  const __half2 pair = __floats2half2_rn(p.epilogue(acc[0]), p.epilogue(acc[1]));
+  #else
+  const __nv_bfloat162 pair = __floats2bfloat162_rn(p.epilogue(acc[0]), p.epilogue(acc[1]));
+  #endif
+  return reinterpret_cast<const uint32_t&>(pair);
+}
+
+// Write the upper or `lower` row of four fragments. Its four lanes hold 4 bytes of each fragment.
+// They trade, so that each has all 16 bytes of one, and between them they write whole sectors.
+__device__ __forceinline__ void store_row(const Problem& p, Output* row, const float (*acc)[4],
+                                          int lower) {
+  const int place = threadIdx.x % 4;
+  uint32_t words[4];
+  for (int j = 0; j < 4; ++j) words[j] = output_pair(p, &acc[j][2 * lower]);
+  auto trade = [&](int distance, uint32_t& first, uint32_t& second) {
+    const bool upper = place & distance;
+    const uint32_t theirs = __shfl_xor_sync(~0u, upper ? first : second, distance);
+    first = upper ? theirs : first;
+    second = upper ? second : theirs;
+  };
+  trade(1, words[0], words[1]);
+  trade(1, words[2], words[3]);
+  trade(2, words[0], words[2]);
+  trade(2, words[1], words[3]);
+  reinterpret_cast<uint4*>(row)[place] = make_uint4(words[0], words[1], words[2], words[3]);
+}
+#else
+// Write the upper or `lower` row of four fragments. In fp32, its four lanes fill a sector with
+// each.
+__device__ __forceinline__ void store_row(const Problem& p, Output* row, const float (*acc)[4],
+                                          int lower) {
+  for (int j = 0; j < 4; ++j) {
+    const float2 two = {p.epilogue(acc[j][2 * lower]), p.epilogue(acc[j][2 * lower + 1])};
+    reinterpret_cast<float2*>(row)[4 * j + threadIdx.x % 4] = two;
+  }
+}
+#endif
+
+// The warp holds fragments of 16 x 8, side by side from (row, col). In each, a lane has two
+// neighbouring accumulators of one row, and two more 8 rows below.
+template <int FRAGMENTS>
+__device__ __forceinline__ void store_fragments(const Problem& p, int row, int col,
+                                                const float (&acc)[FRAGMENTS][4]) {
+  const bool inside = row + 16 <= p.m && col + 8 * FRAGMENTS <= p.n;
+  const bool aligned = (reinterpret_cast<uintptr_t>(p.c) | p.ldc * sizeof(Output)) % 16 == 0;
+  const int lane = threadIdx.x % WARP_SIZE;
+  row += lane / 4;
+
+  if (FRAGMENTS % 4 == 0 && inside && aligned && p.beta == 0) {
+#pragma unroll
+    for (int j = 0; j + 4 <= FRAGMENTS; j += 4) {
+      store_row(p, &p.c[row * p.ldc + col + 8 * j], &acc[j], 0);
+      store_row(p, &p.c[(row + 8) * p.ldc + col + 8 * j], &acc[j], 1);
+    }
+  } else {
+#pragma unroll
+    for (int j = 0; j < FRAGMENTS; ++j) {
+      const int x = col + 8 * j + lane % 4 * 2;
+#pragma unroll
+      for (int i = 0; i < 4; ++i) store(p, row + i / 2 * 8, x + i % 2, acc[j][i]);
+    }
+  }
+}

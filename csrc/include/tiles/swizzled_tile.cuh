@@ -1,0 +1,18 @@
+// The swizzle of rung 12, for the rungs after it.
+#pragma once
+
+#include "problem.cuh"
+
+constexpr int CHUNK = 16 / sizeof(Element);  // elements in 16 bytes
+
+// A tile in which chunk c of row r is kept at place c ^ (r % 8), so that a column of chunks is
+// spread over all the banks. TMA and wgmma know this layout as the 128-byte swizzle.
+template <int ROWS, int COLS>
+struct alignas(16) SwizzledTile {
+  static_assert(COLS % (8 * CHUNK) == 0, "the swizzle shuffles 8 chunks at a time");
+  Element elements[ROWS][COLS];
+
+  __device__ __forceinline__ Element* at(unsigned row, unsigned col) {
+    return &elements[row][col ^ (row % 8 * CHUNK)];
+  }
+};
