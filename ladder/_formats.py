@@ -1,11 +1,30 @@
 """Versioned JSON files: run records and tuning results."""
 
 import json
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ladder._files import write_atomically
+
+T = TypeVar("T")
+
+
+def convert(content: object, kind: type[T]) -> T:
+    """Parsed JSON as the dataclass that it was written from. A ValueError names the field."""
+    import msgspec  # not before it is needed: running a kernel reads no such file
+
+    try:
+        return msgspec.convert(content, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"a number cannot be {text}")
+    return number
 
 
 @dataclass(frozen=True)
@@ -18,7 +37,7 @@ class Format:
     def read(self, path: Path) -> dict[str, Any]:
         """The file's content. Raises ValueError, naming the file, if it cannot be trusted."""
         try:
-            content = json.loads(path.read_bytes())
+            content = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
         except OSError as error:
             raise ValueError(f"{path}: cannot read the {self.kind}: {error.strerror}") from None
         except ValueError as error:

@@ -12,19 +12,21 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ladder._cli import sheets
-from ladder._cli.sheets import Sheet, by_family, figure, label
+from ladder._cli.sheets import by_family, figure, label
 from ladder._files import write_atomically
 from ladder._record.measurements import FAMILY_LABELS, Timing
 from ladder._record.record import STALE, STALE_NOTE, Record, Result, load_record
 from ladder._run.catalogue import rungs
+from ladder._run.rung import kernel_of
 from ladder._shapes import shape_text
+from ladder._tables import Table
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = (ROOT / "README.md", ROOT / "docs" / "results.md")
 
 _BLOCK = re.compile(r"<!-- begin (\w+) -->\n.*?<!-- end \1 -->", re.S)
 
-Parts = Iterable[Sheet | str]
+Parts = Iterable[Table | str]
 
 
 def in_first_types(record: Record) -> list[Result]:
@@ -59,7 +61,7 @@ def machine(record: Record) -> Parts:
             f"{value:.0f} {unit}" for unit, value in readings.items() if value
         )
     facts |= {f"Left out: {part}": " ".join(why.split()) for part, why in record.notes.items()}
-    yield Sheet("The run", ("what", "value"), [(k, v) for k, v in facts.items() if v])
+    yield Table("The run", ("what", "value"), [(k, v) for k, v in facts.items() if v])
 
 
 def baselines(record: Record) -> Parts:
@@ -68,14 +70,14 @@ def baselines(record: Record) -> Parts:
         for each in record.baselines
     ]
     title = f"cuBLAS against itself, {shape_text(record.shape)}"
-    yield Sheet(title, ("type", *sheets.TIMING_COLUMNS, "kernels"), rows)
+    yield Table(title, ("type", *sheets.TIMING_COLUMNS, "kernels"), rows)
 
 
 def ladder(record: Record) -> Parts:
     return sheets.ladder_sheets(record.results)
 
 
-def _at_shapes(record: Record, timings: Callable[[Result], Iterable[Timing]]) -> Iterator[Sheet]:
+def _at_shapes(record: Record, timings: Callable[[Result], Iterable[Timing]]) -> Iterator[Table]:
     for family, results in by_family(filter(timings, record.results)).items():
         shapes = sorted({each.shape for result in results for each in timings(result)})
         rows = []
@@ -83,7 +85,7 @@ def _at_shapes(record: Record, timings: Callable[[Result], Iterable[Timing]]) ->
             percents = {each.shape: f"{each.percent:.1f}" for each in timings(result)}
             rows.append([label(result), *(percents.get(shape, "") for shape in shapes)])
         columns = ("rung", *(f">{shape_text(shape)}" for shape in shapes))
-        yield Sheet(f"{sheets.versus(family)}, in %", columns, rows)
+        yield Table(f"{sheets.versus(family)}, in %", columns, rows)
 
 
 def shapes(record: Record) -> Parts:
@@ -101,7 +103,7 @@ def emulation(record: Record) -> Parts:
         for a in result.accuracy
     ]
     columns = ("rung", "shape", "inputs", ">error", ">true-fp32 cuBLAS's")
-    yield Sheet("Relative error against float64", columns, rows)
+    yield Table("Relative error against float64", columns, rows)
 
 
 def roofs(record: Record) -> Parts:
@@ -114,7 +116,7 @@ def roofs(record: Record) -> Parts:
         ("`wgmma`, fp16", measured.wgmma_tflops, "TFLOP/s"),
     )
     rows = [(name, figure(value), unit) for name, value, unit in limits if value]
-    yield Sheet("Measured limits", ("roof", ">peak", "unit"), rows)
+    yield Table("Measured limits", ("roof", ">peak", "unit"), rows)
 
 
 def counters(record: Record) -> Parts:
@@ -130,7 +132,7 @@ def tiles(record: Record) -> Parts:
         [label(result), FAMILY_LABELS[result.family], sheets.sizes(result.config)]
         for result in in_first_types(record)
     ]
-    yield Sheet("The settings that were timed", ("rung", "type", "settings"), rows)
+    yield Table("The settings that were timed", ("rung", "type", "settings"), rows)
     yield from map(sheets.tuning_sheet, record.tunings)
 
 
@@ -153,15 +155,15 @@ def contents(_: Record) -> Parts:
         opening = "".join(json.loads(path.read_bytes())["cells"][0]["source"])
         row = [_link(_headings(opening, "#")[0], path)]
         if rung := by_stem.get(path.stem):
-            row += [_link(f"`{rung.path.name}`", rung.path), str(rung._kernel.arch)]
+            row += [_link(f"`{rung.path.name}`", rung.path), str(kernel_of(rung).arch)]
         chapters.append(row)
-    yield Sheet("The course", ("chapter", "kernel", "needs"), chapters)
+    yield Table("The course", ("chapter", "kernel", "needs"), chapters)
 
     pages = []
     for path in sorted(ROOT.glob("docs/*.md")):
         text = path.read_text(encoding="utf-8")
         pages.append([_link(_headings(text, "#")[0], path), "; ".join(_headings(text, "##"))])
-    yield Sheet("The manual", ("page", "covers"), pages)
+    yield Table("The manual", ("page", "covers"), pages)
 
 
 BLOCKS = (

@@ -7,8 +7,8 @@ import torch
 
 import ladder
 from ladder._build.arch import Arch
+from ladder._build.card import current_card
 from ladder._files import cache_dir
-from ladder._run.card import current_card
 from ladder._run.tuned import tuned_settings
 
 

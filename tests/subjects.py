@@ -12,6 +12,7 @@ import torch
 
 import ladder
 from ladder._build.source import DTYPE_NAMES
+from ladder._run.rung import kernel_of
 
 CUDA_RUNGS = [rung for rung in ladder.rungs() if rung.path.suffix == ".cu"]
 
@@ -48,11 +49,11 @@ def assert_same(actual, expected):
 
 def subjects(*devices, rungs=CUDA_RUNGS):
     for device, rung in itertools.product(devices, rungs):
-        needs = rung._kernel.arch
+        needs = kernel_of(rung).arch
         for dtype in rung.dtypes:
             least = "sm_80" if dtype == torch.bfloat16 else "sm_75"
             marks = [pytest.mark.gpu(str(needs), least)] if device == "cuda" else []
-            changes = "".join(f"-{name}{value}" for name, value in rung._kernel.settings)
+            changes = "".join(f"-{name}{value}" for name, value in kernel_of(rung).settings)
             name = f"{device}-{rung.name}{changes}-{DTYPE_NAMES[dtype]}"
             yield pytest.param(Subject(rung, dtype, device), id=name, marks=marks)
 

@@ -7,17 +7,20 @@ from ladder._files import PACKAGE
 
 # A part of the package may import its own layer, and those before it.
 LAYERS = (
-    ("_errors", "_files", "_formats", "_shapes"),
+    ("_errors", "_files", "_formats", "_shapes", "_tables", "_product"),
     ("_build",),
     ("_sim",),
-    ("_run", "_triton"),
+    ("_draw",),
+    ("_trace",),
+    ("_triton",),
+    ("_run",),
     ("_matmul",),
     ("_record",),
     ("_check",),
     ("_measure",),
     ("_profile",),
     ("_recorder",),
-    ("_draw",),
+    ("_charts",),
     ("course", "_cli"),
     ("__init__", "__main__"),
 )
@@ -28,18 +31,10 @@ MODULES = {
 }
 
 
-def executed(node):
-    """The node and all that is under it, but for what only a type checker reads."""
-    yield node
-    for child in ast.iter_child_nodes(node):
-        if not (isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"):
-            yield from executed(child)
-
-
 def imports_of(module):
-    """The package's modules that it imports, even from inside a function."""
+    """The package's modules that it imports, even from inside a function or for a type checker."""
     names = set()
-    for node in executed(ast.parse(MODULES[module].read_bytes())):
+    for node in ast.walk(ast.parse(MODULES[module].read_bytes())):
         if isinstance(node, ast.Import):
             names |= {alias.name for alias in node.names}
         elif isinstance(node, ast.ImportFrom):

@@ -7,8 +7,9 @@ import torch
 from filelock import FileLock
 
 import ladder
+from ladder._build.card import current_card
 from ladder._measure.space import is_tunable, search_space
-from ladder._run.card import current_card
+from ladder._run.rung import kernel_of
 from tests.subjects import CUDA_RUNGS, Subject, assert_same, everywhere, on_a_gpu, subjects
 
 NAN, INF = torch.nan, torch.inf
@@ -143,7 +144,7 @@ VARIANTS += [ladder.rung("split_k").configure(TILE=tile, SLICES=3) for tile in (
 def test_the_same_call_twice_gives_the_same_bits(s):
     config = s.rung.config
     if s.device == "cuda" and (
-        rule := s.rung._kernel.source.broken_rule(config, current_card().arch)
+        rule := kernel_of(s.rung).source.broken_rule(config, current_card().arch)
     ):
         pytest.skip(f"not on offer on this GPU: {rule}")
     m, n, k = (1100, 900, 1300) if s.device == "cuda" else (70, 70, 150)

@@ -7,8 +7,9 @@ import ladder
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.source import DTYPE_NAMES
 from ladder._profile.sass import resources, sass
+from ladder._run.rung import kernel_of
 
-CUDA_RUNGS = [rung for rung in ladder.rungs() if rung._kernel.language == "CUDA"]
+CUDA_RUNGS = [rung for rung in ladder.rungs() if kernel_of(rung).language == "CUDA"]
 
 
 def on_hopper(number, **options):

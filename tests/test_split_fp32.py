@@ -6,10 +6,10 @@ import pytest
 import torch
 
 import ladder
+from ladder._build.card import current_card
 from ladder._check.accuracy import accuracy
 from ladder._check.inputs import draw
 from ladder._check.reference import Reference
-from ladder._run.card import current_card
 
 on_hopper = pytest.mark.gpu("sm_90a")
 

@@ -1,4 +1,4 @@
-"""The GPU that a tensor is on."""
+"""The card that a kernel is built for: the GPU that its tensors are on, or the simulator's."""
 
 import functools
 import os
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ladder._build.arch import Arch
+from ladder._build.arch import HOPPER, Arch
 
 
 @dataclass(frozen=True)
@@ -14,6 +14,10 @@ class Card:
     name: str
     arch: Arch
     sm_count: int
+
+
+# An H100, so that a kernel which chooses by shape chooses as it would there.
+SIMULATED_CARD = Card("the simulator", HOPPER, 132)
 
 
 @functools.cache
@@ -24,9 +28,8 @@ def card(index: int) -> Card:
     return Card(properties.name, Arch.parse(arch), properties.multi_processor_count)
 
 
-def sm_count(device: torch.device) -> int:
-    """The CPU counts as a GPU so small that even a small product takes several waves."""
-    return card(device.index).sm_count if device.type == "cuda" else 4
+def card_of(device: torch.device) -> Card:
+    return card(device.index) if device.type == "cuda" else SIMULATED_CARD
 
 
 def current_card() -> Card | None:

@@ -1,20 +1,22 @@
-"""Compile a variant of a kernel, and link it into a shared library for the GPU."""
+"""Compile a variant of a kernel, and link it into an extension: a shared library that torch calls."""
 
 import functools
 import os
 import re
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ladder._build import ninja
 from ladder._build.arch import Arch
-from ladder._build.cache import cached_folder
+from ladder._build.ninja import Step, cache_folder, from_draft
+from ladder._build.source import Source
 from ladder._build.toolchain import Nvcc, find_host_compiler, find_nvcc
 from ladder._build.variant import Variant
 from ladder._errors import BuildError, Unsupported
-from ladder._files import INCLUDE
+from ladder._files import SEARCH_PATH
 
 _FLAGS = (
     "-std=c++17",
@@ -63,10 +65,6 @@ class Compiled:
     folder: Path
 
     @property
-    def object(self) -> Path:
-        return self.folder / "rung.o"
-
-    @property
     def ptx(self) -> Path:
         return self.folder / "rung.ptx"
 
@@ -78,7 +76,7 @@ class Compiled:
     @property
     def log(self) -> Path:
         """nvcc's output, with ptxas's report of registers, shared memory and spills."""
-        return self.folder / "nvcc.log"
+        return self.folder / "rung.log"
 
     @functools.cached_property
     def resources(self) -> dict[str, Resources]:
@@ -96,9 +94,14 @@ class Compiled:
 
 @dataclass(frozen=True)
 class Build(Compiled):
-    """The same, linked for the GPU."""
+    """The same with the steps that make it. The first links it, for a GPU or for the simulator."""
 
-    library: Path
+    source: Source
+    steps: tuple[Step, ...]
+
+    @property
+    def library(self) -> Path:
+        return self.steps[0].file(".so")
 
 
 @functools.cache
@@ -109,11 +112,12 @@ def demangled(symbol: str, *flags: str) -> str:
 
 
 def _target(variant: Variant, nvcc: Nvcc) -> Arch:
-    wanted = variant.source.arch if variant.source.arch.exclusive else variant.arch
+    needed = variant.source.declared.arch
+    wanted = needed if needed.exclusive else variant.arch
     if wanted.number in nvcc.architectures:
         return wanted
     # A card newer than the compiler: its driver can still compile PTX written for an older one.
-    older = [n for n in nvcc.architectures if variant.source.arch.number <= n < wanted.number]
+    older = [n for n in nvcc.architectures if needed.number <= n < wanted.number]
     if not older:
         raise Unsupported(f"nvcc {nvcc.version} cannot compile for {wanted}")
     return Arch(max(older), ptx_only=True)
@@ -123,78 +127,60 @@ def compiler_error(path: Path, output: str) -> BuildError:
     """The start of a compiler's output, where the first and most useful error is."""
     if _NO_ENTRY_POINT.search(output):
         return BuildError(f"{path} must define `void gemm(const Problem& p)` to launch its kernel")
-    lines = _RESOURCE_REPORT.sub("", output).strip().splitlines()
+    lines = _RESOURCE_REPORT.sub("", output).strip().splitlines() or ["the compiler gave no reason"]
     if len(lines) > _MESSAGE_LINES:
         lines[_MESSAGE_LINES:] = [f"... and {len(lines) - _MESSAGE_LINES} more lines"]
     return BuildError("\n".join([f"{path.name} does not compile:", *lines]))
 
 
-def run_tool(
-    command: Sequence[str | Path], source: Path, folder: Path, env: Mapping[str, str] | None = None
-) -> str:
-    """Run a compiler on `source` in `folder`, and return its output."""
-    result = subprocess.run(
-        command,
-        cwd=folder,
-        env=env,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    )
-    if result.returncode != 0:
-        silence = f"{Path(command[0]).name} stopped with status {result.returncode} and no message"
-        raise compiler_error(source, result.stdout or silence)
-    return result.stdout
-
-
-def run(
-    nvcc: Nvcc, arguments: Sequence[str], source: Path, folder: Path, *, include: Path | None = None
-) -> str:
+def command(nvcc: Nvcc, *include: Path) -> tuple[str | Path, ...]:
     """The search paths go in the environment: in -I or -L, nvcc would split a name at a comma."""
     folders = {
-        "CPATH": [include or INCLUDE, *(root / "include" for root in nvcc.roots[1:])],
+        "CPATH": [*include, *(root / "include" for root in nvcc.roots[1:])],
         "LIBRARY_PATH": [root / "lib" for root in nvcc.roots],  # pip's nvcc looks only in lib64
     }
-    env = os.environ | {
-        name: os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))
+    variables = (
+        f"{name}={os.pathsep.join(filter(None, [*map(str, paths), os.environ.get(name)]))}"
         for name, paths in folders.items()
-    }
-    return run_tool([nvcc.path, "-ccbin", find_host_compiler(), *arguments], source, folder, env)
+    )
+    return ("env", *variables, nvcc.path, "-ccbin", find_host_compiler())
 
 
-def compile_with(nvcc: Nvcc, variant: Variant) -> Compiled:
-    """Compile `variant`, unless the cache has it. Threads and processes may call this at once."""
+def compile_step(nvcc: Nvcc, variant: Variant) -> Step:
     source, flags = variant.source, (*_FLAGS, _target(variant, nvcc).gencode)
-
-    def compile_into(folder: Path) -> None:
-        draft, scratch = Compiled(folder), folder / "scratch"
-        scratch.mkdir()
-        prelude = _OLD_ENTRY_POINT if nvcc.release < (12, 5) else ""
-        (scratch / "rung.cu").write_text(prelude + variant.translation_unit, encoding="utf-8")
-        output = run(nvcc, [*flags, "-c", "rung.cu"], source.path, scratch)
-        if source.is_stale():
-            raise BuildError(f"{source.path.name} changed while it was compiling: try again")
-        draft.log.write_text(output, encoding="utf-8")
-        for kept in (draft.object, draft.ptx, draft.cubin):
-            for made in scratch.glob(f"*{kept.suffix}"):
-                made.rename(kept)
-        shutil.rmtree(scratch)
-
-    # The paths count, because the PTX names them, and faults and traces quote their lines.
-    ingredients = (source.text_digest, list(source.stamps), variant.macros, flags, nvcc.version)
-    return Compiled(cached_folder(source.path.stem, ingredients, compile_into))
+    unit = _OLD_ENTRY_POINT * (nvcc.release < (12, 5)) + variant.translation_unit
+    # Each version of the text gets a folder, since a process cannot load one path twice.
+    folder = cache_folder(source.path.stem, (unit, source.text_digest, flags, nvcc.version))
+    whole = (*command(nvcc, *SEARCH_PATH), *flags)
+    return Step(folder, "rung", whole, (".o", ".ptx", ".cubin"), unit=unit)
 
 
-def build(variant: Variant) -> Build:
-    """Compile `variant` and link it for the GPU, as far as the cache lacks either."""
-    nvcc, path = find_nvcc(), variant.source.path
-    compiled = compile_with(nvcc, variant)
+def for_gpu(variant: Variant) -> Build:
+    """What `make` has to do for an extension."""
+    nvcc = find_nvcc()
+    compiled = compile_step(nvcc, variant)
+    flags = (*_LINK_FLAGS, _target(variant, nvcc).gencode, "-o", "gpu.so")
+    link = (*command(nvcc), *flags, from_draft(compiled.file(".o")))
+    linked = Step(compiled.folder, "gpu", link, (".so",), needs=(compiled,))
+    return Build(compiled.folder, variant.source, (linked,))
 
-    def link_into(folder: Path) -> None:
-        (folder / "rung.o").symlink_to(compiled.object)  # nvcc mangles a path with a comma or a $
-        run(nvcc, [*_LINK_FLAGS, _target(variant, nvcc).gencode, "rung.o", "-o", "rung.so"], path, folder)
-        (folder / "rung.o").unlink()
 
-    linked = cached_folder(f"{path.stem}-gpu", (compiled.folder.name, _LINK_FLAGS), link_into)
-    return Build(compiled.folder, linked / "rung.so")
+def make(builds: Sequence[Build], progress: ninja.Progress | None = None) -> list[BuildError | None]:
+    """Make them all in one run of ninja. Threads and processes may call this at once."""
+    failed = ninja.run([step for each in builds for step in each.steps], progress)
+
+    def error(build: Build) -> BuildError | None:
+        if build.source.is_stale():
+            (build.folder / "rung.done").unlink(missing_ok=True)
+            return BuildError(f"{build.source.path.name} changed while it was compiling: try again")
+        outputs = (failed[step] for step in ninja.with_needs(build.steps) if step in failed)
+        return next((compiler_error(build.source.path, output) for output in outputs), None)
+
+    return list(map(error, builds))
+
+
+def made(build: Build) -> Build:
+    """Make one, or raise its error."""
+    if error := make([build])[0]:
+        raise error
+    return build

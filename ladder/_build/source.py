@@ -1,18 +1,22 @@
 """A kernel's file: what it declares about itself, and everything that it includes."""
 
+import contextlib
+import functools
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import torch
 
-from ladder._build.arch import Arch
-from ladder._build.constants import Constants
+from ladder._build import preprocessor
+from ladder._build.constants import Constants, evaluate
+from ladder._build.arch import HOPPER, Arch
 from ladder._errors import BuildError
-from ladder._files import INCLUDE
+from ladder._files import INCLUDE, SEARCH_PATH
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
@@ -21,11 +25,34 @@ ENTRY = INCLUDE / "entry.cuh"
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|\'\\?.\')', re.S)
 _SPACE_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|\s+')
-_INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.M)
-_DECLARATION = re.compile(r"^\s*LADDER_RUNG\(([^)]*)\)", re.M)
-_DEFAULTS = {"types": "fp32", "precision": "fma", "arch": "sm_75", "align": "1"}
+# Every header that any build could include, so that a digest depends on no compiler.
+_INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+(?=.*\.c?u?h"))\s*(["<])([^">\n]+)[">]', re.M)
+_DEFAULTS = {"types": "fp32", "precision": "fma", "arch": "sm_75", "align": "1", "after": "0"}
 
 Stamp = tuple[int, int, int] | None
+Settings = tuple[tuple[str, int], ...]
+
+
+class Declaration(NamedTuple):
+    """The fields of LADDER_RUNG."""
+
+    dtypes: tuple[torch.dtype, ...]
+    precision: str  # how it multiplies fp32 operands
+    arch: Arch  # the least architecture
+    align: int  # the rows of A and B start and end on a multiple of this many bytes
+    after: int | None  # the rung that it follows
+
+
+def macros(dtype: torch.dtype, arch: Arch) -> str:
+    """What csrc/include/ expects to be defined before a file is compiled, with LADDER_SETTINGS."""
+    return (
+        f"#define LADDER_{DTYPE_NAMES[dtype].upper()}\n"
+        f"#define LADDER_MAX_SHARED_BYTES {arch.shared_bytes}\n"
+    )
+
+
+def settings_text(settings: Settings) -> str:
+    return " ".join(f"{name}={value}" for name, value in settings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,31 +60,62 @@ class Source:
     """A file as it was when read. `is_stale` tells when to read it again."""
 
     path: Path
-    dtypes: tuple[torch.dtype, ...]
-    precision: str  # how it multiplies fp32 operands
-    arch: Arch  # the least architecture
-    align: int  # the rows of A and B start and end on a multiple of this many bytes
-    constants: Constants
     # Of the file and its headers, wherever they are installed.
     digest: str  # the code, which is all that a measurement depends on
     text_digest: str  # comments and layout too, which move the lines that a build names
     stamps: dict[str, Stamp]  # by path, for the file and its headers
+    foreign_headers: frozenset[str]  # those that are not found with it or in csrc/
+    _answers: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def is_stale(self) -> bool:
         return any(_stamp(path) != stamp for path, stamp in self.stamps.items())
 
-    def sizes(self, settings: Mapping[str, int], arch: Arch) -> dict[str, int]:
-        """The value of each constant of the file in a build for `arch`."""
-        values = self.constants.values({**_built_in(arch), **settings})
-        return {name: values[name] for name in self.constants.definitions if name in values}
+    @functools.cached_property
+    def declared(self) -> Declaration:
+        with self._naming_errors():
+            return _declaration(self._ask(macros(torch.float32, HOPPER), preprocessor.declaration))
 
-    def broken_rule(self, settings: Mapping[str, int], arch: Arch) -> str | None:
-        """Why the file would refuse these settings in a build for `arch`, if it would."""
-        return self.constants.broken_rule({**_built_in(arch), **settings})
+    @functools.cached_property
+    def tunables(self) -> dict[str, list[int]]:
+        return self.constants((), HOPPER).tunables
 
+    @functools.cached_property
+    def is_tunable(self) -> bool:
+        """Whether it lists any values for `ladder tune` to search."""
+        return any(self.tunables.values())
 
-def _built_in(arch: Arch) -> dict[str, int]:
-    return {"MAX_SHARED_BYTES": arch.shared_bytes}
+    def constants(self, settings: Settings, arch: Arch, dtype: torch.dtype | None = None) -> Constants:
+        """What they are in one build. The default type is the file's first."""
+        return self.constants_of([settings], arch, dtype)[0]
+
+    def constants_of(
+        self, settings: Iterable[Settings], arch: Arch, dtype: torch.dtype | None = None
+    ) -> list[Constants]:
+        """The same for many settings, in far less time than one by one."""
+        prelude = macros(dtype or self.declared.dtypes[0], arch)
+        with self._naming_errors():
+            answers = self._ask(prelude, evaluate, tuple(map(settings_text, settings)))
+        return list(map(Constants._make, answers))
+
+    def _ask(self, prelude: str, read: Callable[..., Any], *arguments: Hashable) -> Any:
+        def answer() -> Any:
+            unit = f'{prelude}#include "{self.path}"\n'
+            found = read(preprocessor.preprocess(unit, self.foreign_headers), *arguments)
+            if self.is_stale():
+                raise ValueError("it changed while it was being read: try again")
+            return found
+
+        question = self.text_digest, prelude, read.__name__, arguments
+        if question not in self._answers:
+            self._answers[question] = preprocessor.remembered(question, answer)
+        return self._answers[question]
+
+    @contextlib.contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise BuildError(f"{self.path}: {error}") from None
 
 
 def _stamp(path: str) -> Stamp:
@@ -82,56 +140,59 @@ def digest_of(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
-def _read_with_headers(path: Path, found: dict[Path, tuple[Stamp, bytes]]) -> None:
+def _read_with_headers(path: Path, found: dict[Path, tuple[Stamp, bytes]]) -> set[str]:
+    """Returns the names of the headers that are not ours or the user's."""
+    foreign: set[str] = set()
     if path in found:
-        return
+        return foreign
     found[path] = _stamp(str(path)), path.read_bytes().replace(b"\r\n", b"\n")
     for bracket, name in _INCLUDE.findall(_code(found[path][1])):
-        beside = path.parent / name
-        if header := next(filter(Path.is_file, (beside, INCLUDE / name)), None):
-            _read_with_headers(header.resolve(), found)
-        elif bracket == '"':
-            found[beside] = _stamp(str(beside)), b""  # writing it later counts as an edit
+        places = [folder / name for folder in (path.parent, *SEARCH_PATH)]
+        if header := next(filter(Path.is_file, places), None):
+            foreign |= _read_with_headers(header.resolve(), found)
+            continue
+        foreign.add(name)
+        if bracket == '"':
+            found[places[0]] = _stamp(str(places[0])), b""  # writing it later counts as an edit
+    return foreign
 
 
-def _declared(code: str) -> dict[str, str]:
+def _declaration(text: str) -> Declaration:
     fields = dict(_DEFAULTS)
-    declaration = _DECLARATION.search(code)
-    for item in declaration[1].split(",") if declaration and declaration[1].strip() else []:
+    for item in filter(str.strip, text.split(",")):
         key, _, value = (part.strip() for part in item.partition("="))
         if key not in fields:
             raise ValueError(f"LADDER_RUNG has no field {key!r}. It has {', '.join(fields)}")
         fields[key] = value
-    return fields
+    if not fields["after"].isdecimal():
+        raise ValueError(f"LADDER_RUNG's after cannot be {fields['after']!r}. Use a rung's number")
+    types = [_one_of(name.strip(), tuple(DTYPES), "types") for name in fields["types"].split("|")]
+    return Declaration(
+        dtypes=tuple(DTYPES[name] for name in types),
+        precision=_one_of(fields["precision"], PRECISIONS, "precision"),
+        arch=Arch.parse(fields["arch"]),
+        align=int(_one_of(fields["align"], ("1", "2", "4", "8", "16"), "align")),
+        after=int(fields["after"]) or None,
+    )
 
 
-def _one_of(value: str, allowed: tuple[str, ...], field: str) -> str:
+def _one_of(value: str, allowed: tuple[str, ...], name: str) -> str:
     if value not in allowed:
-        raise ValueError(f"LADDER_RUNG's {field} cannot be {value!r}. Use {', '.join(allowed)}")
+        raise ValueError(f"LADDER_RUNG's {name} cannot be {value!r}. Use {', '.join(allowed)}")
     return value
 
 
 def read_source(path: Path) -> Source:
-    """Read a kernel's file. No compiler is needed."""
+    """No compiler runs until the file's declaration or constants are asked for."""
     files: dict[Path, tuple[Stamp, bytes]] = {}
     try:
-        _read_with_headers(path, files)
-        _read_with_headers(ENTRY, files)
-        code = _code(files[path][1])
-        fields = _declared(code)
-        types = [_one_of(t.strip(), tuple(DTYPES), "types") for t in fields["types"].split("|")]
-        return Source(
-            path=path,
-            dtypes=tuple(DTYPES[name] for name in types),
-            precision=_one_of(fields["precision"], PRECISIONS, "precision"),
-            arch=Arch.parse(fields["arch"]),
-            align=int(_one_of(fields["align"], ("1", "2", "4", "8", "16"), "align")),
-            constants=Constants.parse(code),
-            digest=digest_of(_bare(_code(text)).encode() for _, text in files.values()),
-            text_digest=digest_of(text for _, text in files.values()),
-            stamps={str(file): stamp for file, (stamp, _) in files.items()},
-        )
+        foreign = _read_with_headers(path, files) | _read_with_headers(ENTRY, files)
     except OSError as error:
         raise BuildError(f"{error.filename}: {error.strerror}") from None
-    except ValueError as error:
-        raise BuildError(f"{path}: {error}") from None
+    return Source(
+        path=path,
+        digest=digest_of(_bare(_code(text)).encode() for _, text in files.values()),
+        text_digest=digest_of(text for _, text in files.values()),
+        stamps={str(file): stamp for file, (stamp, _) in files.items()},
+        foreign_headers=frozenset(foreign),
+    )

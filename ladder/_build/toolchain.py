@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,6 +131,14 @@ def find_disassembler() -> Path:
     if found := beside if beside.is_file() else next(cuda_tools("nvdisasm"), None):
         return found
     raise Unsupported(f"nvdisasm was not found. Install it with: {INSTALL_DISASSEMBLER}")
+
+
+def find_ninja() -> Path:
+    """pip's, whether or not its environment is the active one, or else the system's."""
+    folders = [sysconfig.get_path("scripts"), *os.get_exec_path()]
+    if found := shutil.which("ninja", path=os.pathsep.join(folders)):
+        return Path(found).absolute()
+    raise Unsupported("ninja was not found. Install it with: pip install ninja")
 
 
 def find_host_compiler() -> Path:

@@ -1,14 +1,13 @@
-"""One build of a kernel's file: the element type, the tile sizes and the architecture."""
+"""One build of a kernel's file: the types, the tile sizes and the architecture."""
 
 from dataclasses import dataclass
 
 import torch
 
 from ladder._build.arch import Arch
-from ladder._build.source import DTYPE_NAMES, ENTRY, Source
+from ladder._build.constants import Constants
+from ladder._build.source import ENTRY, Settings, Source, macros, settings_text
 from ladder._errors import Unsupported
-
-Settings = tuple[tuple[str, int], ...]
 
 
 @dataclass(frozen=True)
@@ -19,31 +18,26 @@ class Variant:
     dtype: torch.dtype
     settings: Settings
     arch: Arch
+    fp32_output: bool = False  # otherwise C has the operands' type
 
     def __post_init__(self) -> None:
-        name, needed, arch = self.source.path.stem, self.source.arch, self.arch
+        name, needed, arch = self.source.path.stem, self.source.declared.arch, self.arch
         if not arch.provides(needed):
             wanted = f"{needed}, and no other" if needed.exclusive else f"{needed} or later"
             raise Unsupported(f"{name} uses instructions that {arch} lacks: it needs {wanted}")
         if self.dtype == torch.bfloat16 and arch.number < 80:
             raise Unsupported(f"{name} needs sm_80 or later for bf16, not {arch}: use fp16")
-        if self.settings and (rule := self.source.broken_rule(dict(self.settings), arch)):
-            raise Unsupported(f"{name} with {self._settings_text} does not fit {arch}: {rule}")
+        if self.settings and (rule := self.constants.broken_rule):
+            raise Unsupported(f"{name} with {settings_text(self.settings)} does not fit {arch}: {rule}")
 
     @property
-    def _settings_text(self) -> str:
-        return " ".join(f"{name}={value}" for name, value in self.settings)
-
-    @property
-    def macros(self) -> str:
-        """What csrc/include/ expects to be defined before the file is compiled."""
-        return (
-            f"#define LADDER_{DTYPE_NAMES[self.dtype].upper()}\n"
-            f'#define LADDER_SETTINGS "{self._settings_text}"\n'
-            f"#define LADDER_MAX_SHARED_BYTES {self.arch.shared_bytes}\n"
-        )
+    def constants(self) -> Constants:
+        return self.source.constants(self.settings, self.arch, self.dtype)
 
     @property
     def translation_unit(self) -> str:
         """The kernel's file, followed by the entry point that Python calls."""
-        return f'{self.macros}#include "{self.source.path}"\n#include "{ENTRY}"\n'
+        output = "#define LADDER_FP32_OUTPUT\n" * self.fp32_output
+        settings = f'#define LADDER_SETTINGS "{settings_text(self.settings)}"\n'
+        prelude = macros(self.dtype, self.arch) + output + settings
+        return f'{prelude}#include "{self.source.path}"\n#include "{ENTRY}"\n'

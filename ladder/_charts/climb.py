@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from ladder._draw.naming import Group, NothingToDraw, footnote, grouped, rung_label
+from ladder._charts.naming import Group, NothingToDraw, footnote, grouped, rung_label
 from ladder._draw.plots import figures_of, plain_ticks
 from ladder._draw.style import (
     BEHIND,
@@ -19,7 +19,7 @@ from ladder._draw.style import (
     styled,
 )
 from ladder._record.measurements import Family
-from ladder._record.record import Record, Result
+from ladder._record.record import Record, Result, followed
 
 _ROW = 0.29  # inches
 
@@ -92,10 +92,12 @@ def _steps(axes: Axes, results: list[Result], colour: str) -> None:
     floor = percents[0] / 1.5
     axes.barh(0, percents[0] - floor, 0.72, left=floor, color=GREY)
     _write_after(axes, percents[0], 0, f"starts at {figures_of(percents[0])}%")
-    for row, (before, after) in enumerate(zip(percents, percents[1:], strict=False), start=1):
+    for row, (result, after) in enumerate(zip(results[1:], percents[1:], strict=True), start=1):
+        start = results.index(followed(result, results) or results[0])
+        before = percents[start]
         paint = colour if after >= before else RED
         axes.barh(row, after - before, 0.72, left=before, color=paint, edgecolor=paint)
-        axes.plot([before] * 2, [row - 0.64, row - 0.36], color=MUTED, linewidth=0.8)
+        axes.plot([before] * 2, [start + 0.36, row - 0.36], color=MUTED, linewidth=0.8)
         _write_after(axes, max(before, after), row, f"×{after / before:.2f}")
     top = max(100.0, *percents)
     axes.set(xscale="log", xlim=(floor, top * (top / floor) ** 0.12))
@@ -107,16 +109,22 @@ def _steps(axes: Axes, results: list[Result], colour: str) -> None:
     axes.set(title=f"{family}: ×{whole} in all", xlabel=f"% of {family} cuBLAS")
 
 
+def _chain(results: list[Result]) -> list[Result]:
+    """The first, and those that build on it. The Triton rungs do not: they start again."""
+    chain = results[:1]
+    for result in results[1:]:
+        chain += [result] * (followed(result, results) in chain)
+    return chain
+
+
 @styled
 def speedups_figure(record: Record) -> Figure:
     families: tuple[Family, ...] = ("fp32", "fp16")
-    # The Triton rungs climb the ladder again: they do not build on the rung before them.
-    timed = [[r for r in record.timed(f) if not r.name.startswith("triton")] for f in families]
-    chains = [chain for chain in timed if len(chain) > 1]
+    chains = [chain for family in families if len(chain := _chain(record.timed(family))) > 1]
     if not chains:
         raise NothingToDraw("the record has no two timed rungs of one type")
     shown = [result for chain in chains for result in chain]
-    note = footnote(record, shown, "Each bar starts where the one above it ends.")
+    note = footnote(record, shown, "Each bar starts where the rung that it follows ends.")
     height = 0.7 + 0.8 * len(chains) + _ROW * len(shown)
     figure = blank_figure("The speed-ups, stacked", note=note, height=height)
     panels = figure.subplots(len(chains), squeeze=False, height_ratios=list(map(len, chains)))

@@ -4,13 +4,13 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
-from ladder._draw.climb import ladder_figure, speedups_figure
-from ladder._draw.naming import NothingToDraw
-from ladder._draw.roofline import roofline_figure
+from ladder._charts.climb import ladder_figure, speedups_figure
+from ladder._charts.naming import NothingToDraw
+from ladder._charts.roofline import roofline_figure
+from ladder._charts.suite import suite_figure
+from ladder._charts.sweep import sweep_figure
+from ladder._charts.tuning import tuning_figure
 from ladder._draw.style import Figure
-from ladder._draw.suite import suite_figure
-from ladder._draw.sweep import sweep_figure
-from ladder._draw.tuning import tuning_figure
 from ladder._record.record import Record
 
 FIGURES: dict[str, Callable[[Record], Figure]] = {

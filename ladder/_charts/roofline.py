@@ -8,7 +8,7 @@ from statistics import geometric_mean
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from ladder._draw.naming import NothingToDraw, footnote, grouped, rung_label
+from ladder._charts.naming import NothingToDraw, footnote, grouped, rung_label
 from ladder._draw.plots import figures_of, plain_ticks
 from ladder._draw.style import GREY, INK, MUTED, PAPER, Figure, Look, new_figure, styled
 from ladder._record.measurements import Family, baseline_family

@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from ladder._draw.naming import NothingToDraw, footnote
+from ladder._charts.naming import NothingToDraw, footnote
 from ladder._draw.plots import plain_ticks
 from ladder._draw.style import BEHIND, BLUE, INK, RED, SKY, Figure, blank_figure, styled
 from ladder._record.measurements import SuiteResult, baseline_family

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from ladder._draw.naming import NothingToDraw, footnote, grouped, rung_label
+from ladder._charts.naming import NothingToDraw, footnote, grouped, rung_label
 from ladder._draw.style import INK, PAPER, Figure, blank_figure, look, styled
 from ladder._record.measurements import baseline_family
 from ladder._record.record import Record, Result

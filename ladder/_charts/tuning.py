@@ -1,6 +1,6 @@
 """A search over tile sizes, as a heat map."""
 
-from ladder._draw.naming import NothingToDraw, footnote
+from ladder._charts.naming import NothingToDraw, footnote
 from ladder._draw.plots import heat_map
 from ladder._draw.style import Figure
 from ladder._record.measurements import Tuning

@@ -83,7 +83,7 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     cases.append(Case("integer", (m, n, k + 520), *scaling))
     if subject.is_rung:
         cases += _RUNGS_ONLY
-    if subject.is_simulated(device):
+    if simulated:
         cases.append(FEW_SMS)
     if device.type == "cuda":
         cases += _filling(device)

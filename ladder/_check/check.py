@@ -7,6 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from ladder._build.card import SIMULATED_CARD
 from ladder._check.accuracy import compare_errors
 from ladder._check.cases import FAR_ROWS, SQUARE, Case, cases_for
 from ladder._check.diagnose import Finding, explain
@@ -17,7 +18,7 @@ from ladder._check.report import Report
 from ladder._check.subject import Function, Subject, as_device, synchronize
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._record.measurements import Accuracy
-from ladder._sim.program import SM_COUNT, Conditions, under
+from ladder._sim.program import Conditions, under
 
 _BESIDE_OUTPUT = 12345.0  # not NaN, which would still be NaN after a stray `c += ...`
 _ONLY_READ = "It must only read A and B."
@@ -52,7 +53,9 @@ def run_cases(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
     for seed, case in enumerate(cases):
         ran.append(case)
         try:
-            with under(Conditions(case.sm_count or SM_COUNT, case.row_stride, warnings)):
+            with under(
+                Conditions(case.sm_count or SIMULATED_CARD.sm_count, case.row_stride, warnings)
+            ):
                 finding, measured = _run_case(subject, case, device, seed)
         except (KernelFault, torch.AcceleratorError) as fault:
             failures.append((case, _fault_finding(fault, case, device)))

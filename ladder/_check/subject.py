@@ -10,7 +10,7 @@ from torch import Tensor
 from ladder._build.source import DTYPE_NAMES
 from ladder._errors import Unsupported
 from ladder._record.measurements import Family
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 from ladder._shapes import Shape
 
 Activation = Callable[[Tensor], Tensor]
@@ -66,13 +66,13 @@ class Subject:
 
     def is_simulated(self, device: torch.device) -> bool:
         """Triton's rungs run on the CPU too, but in Triton's own interpreter."""
-        is_cuda = isinstance(self.function, Rung) and self.function._kernel.language == "CUDA"
+        is_cuda = isinstance(self.function, Rung) and kernel_of(self.function).language == "CUDA"
         return is_cuda and device.type == "cpu"
 
     @property
     def activation(self) -> Activation | None:
         """What a rung that has been configured to fuse an activation applies to the product."""
-        return self.function._kernel.activation if isinstance(self.function, Rung) else None
+        return kernel_of(self.function).activation if isinstance(self.function, Rung) else None
 
     def __call__(
         self, a: Tensor, b: Tensor, out: Tensor, *, alpha: float = 1.0, beta: float = 0.0

@@ -12,11 +12,12 @@ from ladder._cli import arguments
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption
 from ladder._cli.jobs import Job, Outcome, build_all, jobs_for, require_gpu, status_of
 from ladder._cli.output import note, print_json, progress, show
-from ladder._cli.sheets import TIMING_COLUMNS, Sheet, suite_sheets, timing_cells, versus
+from ladder._cli.sheets import TIMING_COLUMNS, suite_sheets, timing_cells, versus
 from ladder._measure.bench import bench_cublas, require_passing, time_subject
 from ladder._measure.suite import run_suite, suite_builds
 from ladder._record.measurements import Family, Timing
 from ladder._shapes import Shape, shape_text
+from ladder._tables import Table
 
 
 def bench(
@@ -82,7 +83,7 @@ def _time_all(jobs: Sequence[Job], shapes: Sequence[Shape]) -> list[Outcome[list
         require_passing(subject)
         return [time_subject(subject, shape) for shape in shapes]
 
-    builds = list(build_all(jobs))  # all of them first: a busy host would delay the launches
+    builds = build_all(jobs)  # all of them first: a busy host would delay the launches
     outcomes = []
     with progress("Timing", total=len(jobs)) as update:
         for built in builds:
@@ -93,13 +94,13 @@ def _time_all(jobs: Sequence[Job], shapes: Sequence[Shape]) -> list[Outcome[list
     return outcomes
 
 
-def _sheets(timings: Sequence[Timing]) -> list[Sheet]:
+def _sheets(timings: Sequence[Timing]) -> list[Table]:
     rows: dict[Family, list[list[str]]] = {}
     for timing in timings:
         rows.setdefault(timing.family, []).append(
             [timing.name, shape_text(timing.shape), *timing_cells(timing)]
         )
-    return [Sheet(versus(f), ("rung", "shape", *TIMING_COLUMNS), each) for f, each in rows.items()]
+    return [Table(versus(f), ("rung", "shape", *TIMING_COLUMNS), each) for f, each in rows.items()]
 
 
 def _json(timing: Timing) -> dict[str, object]:

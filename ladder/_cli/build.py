@@ -11,6 +11,7 @@ from ladder._cli.arguments import DtypesOption, RungsArgument, SetOption, parse_
 from ladder._cli.jobs import Job, build_all, jobs_for, status_of
 from ladder._cli.output import Status, say
 from ladder._run.cuda_kernel import CudaKernel
+from ladder._run.rung import kernel_of
 
 
 def build(
@@ -38,7 +39,7 @@ def build_and_report(jobs: Sequence[Job]) -> Status:
         outcomes.append(outcome)
         if not outcome.succeeded:
             outcome.report_trouble()
-        elif isinstance(outcome.job.rung._kernel, CudaKernel):
+        elif isinstance(kernel_of(outcome.job.rung), CudaKernel):
             say(f"built  {outcome.job}")
         else:
             say(f"ready  {outcome.job} (it compiles on its first call)")

@@ -7,15 +7,12 @@ from typing import Annotated
 import torch
 import typer
 
-from ladder._build.arch import HOPPER
 from ladder._check import check as checking
 from ladder._check.report import Report
 from ladder._check.subject import as_device
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption, parse_rungs
-from ladder._cli.jobs import Job, Outcome, build_all, in_parallel, jobs_for, status_of
+from ladder._cli.jobs import Job, Outcome, build_all, jobs_for, status_of
 from ladder._cli.output import note, print_json, say
-from ladder._run.cuda_kernel import CudaKernel
-from ladder._sim import build as simulator
 
 
 def check(
@@ -49,7 +46,7 @@ def check_all(
         return checking.check(job.rung, dtype=job.dtype, device=device)
 
     outcomes = []
-    for built in build_all(jobs) if on_gpu else in_parallel(jobs, _build_for_cpu, "Checking"):
+    for built in build_all(jobs, simulated=not on_gpu):
         outcome = built.then(run)
         if outcome.value is not None and not outcome.value.passed:
             outcome = replace(outcome, failed=repr(outcome.value))
@@ -57,11 +54,6 @@ def check_all(
         if not quiet:
             _show(outcome)
     return outcomes
-
-
-def _build_for_cpu(job: Job) -> None:
-    if isinstance(kernel := job.rung._kernel, CudaKernel):
-        simulator.build(kernel.variant(job.dtype, HOPPER))
 
 
 def _show(outcome: Outcome[Report]) -> None:

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import torch
 import typer
-from rich.text import Text
 
 from ladder._build import toolchain
+from ladder._build.card import current_card
 from ladder._cli.arguments import JsonOption
-from ladder._cli.output import Status, console, print_json, table
+from ladder._cli.output import Status, console, print_json
 from ladder._errors import Unsupported
 from ladder._files import cache_dir
 from ladder._record.record import load_record
 from ladder._run import catalogue
-from ladder._run.card import current_card
+from ladder._run.rung import kernel_of
 from ladder._run.tuned import read_tuning
+from ladder._tables import Table
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Need:
 
 def _gpu() -> str:
     if gpu := current_card():
-        beyond = [r.number for r in catalogue.rungs() if not gpu.arch.provides(r._kernel.arch)]
+        beyond = [r.number for r in catalogue.rungs() if not gpu.arch.provides(kernel_of(r).arch)]
         limit = f"; it cannot run rungs {', '.join(map(str, beyond))}" if beyond else ""
         return f"{gpu.name}, {gpu.arch}, {gpu.sm_count} SMs{limit}"
     driver = toolchain.driver_version()
@@ -85,6 +86,7 @@ _NEEDS = (
     Need("torch", "everything", _package("torch"), essential=True),
     Need("C++ compiler", "building, simulator", toolchain.find_host_compiler, essential=True),
     Need("nvcc", "building, simulator", _nvcc, essential=True),
+    Need("ninja", "building, simulator", toolchain.find_ninja, essential=True),
     Need("cache", "building, tune", _cache, essential=True),
     Need("GPU", "bench, tune, profile", _gpu),
     Need("nvdisasm", "sass", toolchain.find_disassembler),
@@ -109,11 +111,10 @@ def doctor(*, as_json: JsonOption = False) -> None:
     if as_json:
         print_json({n.name: {"present": ok, "detail": text} for n, (ok, text) in findings.items()})
     else:
-        report = table("", "", "needed for", "")
-        for need, (present, detail) in findings.items():
-            colour = "green" if present else "red" if need.essential else "yellow"
-            state = Text("ok" if present else "missing", colour)
-            report.add_row(need.name, state, need.purpose, detail)
-        console.print(report)
+        rows = [
+            (need.name, "ok" if present else "missing", need.purpose, detail)
+            for need, (present, detail) in findings.items()
+        ]
+        console.print(Table("", ("", "", "needed for", ""), rows))
     if any(need.essential and not present for need, (present, _) in findings.items()):
         raise typer.Exit(Status.UNSUPPORTED)

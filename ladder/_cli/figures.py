@@ -28,7 +28,7 @@ def figures(
 
 
 def draw(record: Record, out: Path) -> None:
-    from ladder._draw.figures import draw_all  # matplotlib would slow every other command's start
+    from ladder._charts.figures import draw_all  # matplotlib would slow every other command's start
 
     written = draw_all(record, out)
     for path in written:

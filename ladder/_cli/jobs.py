@@ -1,22 +1,22 @@
 """Work on many rungs, in which one that fails or cannot run here does not stop the others."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import torch
 
 from ladder._build.arch import Arch
+from ladder._build.card import Card, current_card
 from ladder._build.source import DTYPE_NAMES
 from ladder._build.toolchain import find_host_compiler, find_nvcc
 from ladder._check.report import CheckFailed
 from ladder._cli.arguments import parse_dtypes
 from ladder._cli.output import Status, complain, note, progress
 from ladder._errors import BuildError, KernelFault, Unsupported
-from ladder._measure.workers import CORES, builders
-from ladder._run.card import Card, current_card
+from ladder._run import building
 from ladder._run.cuda_kernel import CudaKernel
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -97,30 +97,33 @@ def attempt(job: Job, work: Callable[[Job], T]) -> Outcome[T]:
         return Outcome(job, failed=f"{job}: {cause}. The fault may be an earlier rung's.")
 
 
-def in_parallel(jobs: Sequence[Job], work: Callable[[Job], T], doing: str) -> Iterator[Outcome[T]]:
-    """Attempt the jobs on all cores, and yield their outcomes in order."""
-    with builders(CORES) as pool, progress(doing, total=len(jobs)) as update:
-        for outcome in pool.map(lambda job: attempt(job, work), jobs):
-            update(advance=1)
-            yield outcome
-
-
 def require_compilers(rungs: Iterable[Rung]) -> None:
     """A missing tool is one message, not one for each rung."""
-    if any(isinstance(rung._kernel, CudaKernel) for rung in rungs):
+    if any(isinstance(kernel_of(rung), CudaKernel) for rung in rungs):
         find_nvcc()
         find_host_compiler()
 
 
-def build_all(jobs: Sequence[Job]) -> Iterator[Outcome[None]]:
-    """Compile the jobs for a GPU."""
-    require_compilers(job.rung for job in jobs)
-    return in_parallel(jobs, lambda job: job.rung._kernel.prepare(job.dtype, job.arch), "Building")
+def build_all(jobs: Sequence[Job], *, simulated: bool = False) -> list[Outcome[None]]:
+    """Compile the jobs, for a GPU or for the simulator."""
+    if not simulated:
+        require_compilers(job.rung for job in jobs)
+    orders = [building.Order(kernel_of(job.rung), job.dtype, job.arch) for job in jobs]
+    with progress("Building") as update:
+        errors = building.build_all(
+            orders, simulated=simulated, progress=lambda n, of: update(completed=n, total=of)
+        )
+    return [
+        Outcome(job, skipped=str(error))
+        if isinstance(error, Unsupported)
+        else Outcome(job, failed=str(error) if error else None)
+        for job, error in zip(jobs, errors, strict=True)
+    ]
 
 
 def buildable(jobs: Sequence[Job]) -> tuple[list[Job], Status]:
     """Compile the jobs, and report those that cannot be. Returns the others."""
-    outcomes = list(build_all(jobs))
+    outcomes = build_all(jobs)
     for outcome in outcomes:
         outcome.report_trouble()
     return [outcome.job for outcome in outcomes if outcome.succeeded], status_of(outcomes)

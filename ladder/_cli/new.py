@@ -9,6 +9,7 @@ import typer
 from ladder._cli.arguments import parse_rung
 from ladder._cli.output import say
 from ladder._run.cuda_kernel import CudaKernel
+from ladder._run.rung import kernel_of
 
 
 def new(
@@ -21,8 +22,8 @@ def new(
 ) -> None:
     """Start a kernel of your own from a copy of a rung."""
     rung = parse_rung(start)
-    if not isinstance(rung._kernel, CudaKernel):
-        raise ValueError(f"{rung.name} is written in {rung._kernel.language}: copy a CUDA rung")
+    if not isinstance(kernel_of(rung), CudaKernel):
+        raise ValueError(f"{rung.name} is written in {kernel_of(rung).language}: copy a CUDA rung")
     if Path(name).name in ("", "..", ".cu") or name.endswith("/"):
         raise ValueError(f"{name!r} is not a name for a file")
     path = Path(name if name.endswith(".cu") else f"{name}.cu").expanduser()

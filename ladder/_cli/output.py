@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
-from rich import box
 from rich.console import Console, RenderableType
 from rich.progress import (
     BarColumn,
@@ -16,7 +15,6 @@ from rich.progress import (
     TextColumn,
     TimeElapsedColumn,
 )
-from rich.table import Table
 from rich.text import Text
 
 # No markup: brackets in a kernel's source or a compiler's message are text.
@@ -53,18 +51,6 @@ def complain(error: object) -> None:
 
 def print_json(content: object) -> None:
     print(json.dumps(content, indent=1, allow_nan=False))
-
-
-def table(*columns: str, title: str | None = None) -> Table:
-    """A table in the style of all commands. A column named like ">time" is aligned right."""
-    result = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD)
-    result.show_edge = result.pad_edge = False
-    result.collapse_padding = True
-    result.min_width = len(title or "")
-    for column in columns:
-        name, right = column.removeprefix(">"), column.startswith(">")
-        result.add_column(name, justify="right" if right else "left", overflow="fold")
-    return result
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from rich.segment import SegmentLines
 from rich.spinner import Spinner
 from rich.text import Text
 
+from ladder._build.card import current_card
 from ladder._cli.arguments import RungsArgument, parse_rungs
 from ladder._cli.build import build_and_report
 from ladder._cli.check import check_all
@@ -29,7 +30,6 @@ from ladder._files import CSRC
 from ladder._record.record import SHIPPED, STALE_NOTE, Record, Result, load_record
 from ladder._recorder.plan import FULL_PLAN, QUICK_PLAN
 from ladder._recorder.run import run_ladder
-from ladder._run.card import current_card
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung
 

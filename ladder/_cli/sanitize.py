@@ -5,13 +5,15 @@ from typing import Annotated
 
 import typer
 
+from ladder._build.ninja import CORES
 from ladder._build.toolchain import find_tool
 from ladder._cli.arguments import DtypesOption, RungsArgument, parse_rungs
 from ladder._cli.jobs import Job, buildable, jobs_for, require_gpu
 from ladder._cli.output import Status, say
-from ladder._measure.workers import CORES, builders
+from ladder._measure.workers import waiters
 from ladder._profile import sanitize as sanitizer
 from ladder._run.cuda_kernel import CudaKernel
+from ladder._run.rung import kernel_of
 
 
 def sanitize(
@@ -29,7 +31,7 @@ def sanitize(
     tools = tools or list(sanitizer.TOOLS)
     if unknown := set(tools) - set(sanitizer.TOOLS):
         raise ValueError(f"there is no tool {unknown.pop()!r}: use {', '.join(sanitizer.TOOLS)}")
-    in_cuda = [rung for rung in parse_rungs(rungs) if isinstance(rung._kernel, CudaKernel)]
+    in_cuda = [rung for rung in parse_rungs(rungs) if isinstance(kernel_of(rung), CudaKernel)]
     if not in_cuda:
         raise ValueError("only the CUDA rungs can be sanitized")
     jobs = jobs_for(in_cuda, dtypes)
@@ -49,7 +51,7 @@ def _all_clean(jobs: Sequence[Job], tools: Sequence[str]) -> bool:
         return sanitizer.sanitize(tool, [(job.rung, job.dtype) for job in batch])
 
     clean = True
-    with builders(CORES) as pool:
+    with waiters(CORES) as pool:
         for (tool, batch), findings in zip(runs, pool.map(watch, runs), strict=True):
             verdict = "clean " if findings.clean else "FAILED"
             say(f"{verdict}  {tool:9}  {', '.join(map(str, batch))}")

@@ -1,5 +1,6 @@
 """`ladder sass`."""
 
+import contextlib
 from dataclasses import asdict, replace
 from typing import Annotated
 
@@ -8,10 +9,12 @@ import typer
 from ladder._build.arch import Arch
 from ladder._build.toolchain import find_disassembler
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption, parse_rungs
-from ladder._cli.jobs import Job, Outcome, in_parallel, jobs_for, status_of
-from ladder._cli.output import console, print_json, say, show, table
+from ladder._cli.jobs import Job, Outcome, attempt, build_all, jobs_for, status_of
+from ladder._cli.output import console, print_json, say, show
+from ladder._errors import Unsupported
 from ladder._profile import sass as compiled
 from ladder._profile.listing import Listing
+from ladder._tables import Table
 
 _KINDS = {
     "FMA": ("FFMA", "FFMA2"),
@@ -43,7 +46,9 @@ def sass(
     jobs = jobs_for(parse_rungs(rungs, settings=settings), dtypes)
     jobs = [replace(job, arch=Arch.parse(arch) if arch else None) for job in jobs]
     find_disassembler()  # a missing tool is one message, not one for each rung
-    outcomes = list(in_parallel(jobs, _disassemble, "Building"))
+    with contextlib.suppress(Unsupported):  # each build is asked for again, by any nvcc
+        build_all(jobs)
+    outcomes = [attempt(job, _disassemble) for job in jobs]
     for outcome in outcomes:
         outcome.report_trouble()
     if as_json:
@@ -76,19 +81,21 @@ def _json(outcome: Outcome[compiled.Sass], *, listing: bool) -> dict[str, object
 
 def _show(found: dict[Job, compiled.Sass], *, listing: bool) -> None:
     columns = ("rung", ">regs", ">shared", ">spills", ">loop", *(f">{k}" for k in _KINDS))
-    summary = table(*columns, title=f"Built for {next(iter(found.values())).arch}")
+    rows: list[tuple[str, ...]] = []
     for job, result in found.items():
         name, alone = str(replace(job, arch=None)), len(result.kernels) == 1
         if not alone:
-            summary.add_row(name)
+            rows.append((name,))
         for kernel in result.kernels:
-            summary.add_row(
-                name if alone else f"  {kernel.name}",
-                *map(str, (kernel.registers, kernel.shared_bytes, kernel.spill_bytes)),
-                str(len(kernel.main_loop) or "none"),
-                *(str(kernel.main_loop.count(*opcodes) or "") for opcodes in _KINDS.values()),
+            rows.append(
+                (
+                    name if alone else f"  {kernel.name}",
+                    *map(str, (kernel.registers, kernel.shared_bytes, kernel.spill_bytes)),
+                    str(len(kernel.main_loop) or "none"),
+                    *(str(kernel.main_loop.count(*opcodes) or "") for opcodes in _KINDS.values()),
+                )
             )
-    console.print(summary)
+    console.print(Table(f"Built for {next(iter(found.values())).arch}", columns, rows))
     say(_LEGEND, style="dim")
     for result in found.values():
         if result.main.main_loop and (listing or len(found) == 1):
@@ -96,9 +103,7 @@ def _show(found: dict[Job, compiled.Sass], *, listing: bool) -> None:
 
 
 def _show_loop(name: str, loop: Listing, *, listing: bool) -> None:
-    mix = table("opcode", ">count", ">share", title=f"The main loop of {name}")
-    for opcode, count in loop.mix().items():
-        mix.add_row(opcode, str(count), f"{count / len(loop):.1%}")
-    show(mix)
+    rows = [(name, str(count), f"{count / len(loop):.1%}") for name, count in loop.mix().items()]
+    show(Table(f"The main loop of {name}", ("opcode", ">count", ">share"), rows))
     if listing:
         say(f"\n{loop}")

@@ -2,11 +2,7 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
-from rich.table import Table
-
-from ladder._cli.output import table
 from ladder._record.measurements import (
     FAMILY_LABELS,
     Counters,
@@ -16,29 +12,11 @@ from ladder._record.measurements import (
     Tuning,
     baseline_family,
 )
-from ladder._record.record import STALE, Record, Result
+from ladder._record.record import STALE, Record, Result, gain
 from ladder._shapes import Shape, shape_text
+from ladder._tables import Table
 
 TIMING_COLUMNS = (">time", ">TFLOP/s", ">% of cuBLAS", ">spread")
-
-
-@dataclass(frozen=True)
-class Sheet:
-    title: str
-    columns: Sequence[str]  # one named like ">time" is aligned right
-    rows: Sequence[Sequence[str]]
-
-    def __rich__(self) -> Table:
-        result = table(*self.columns, title=self.title)
-        for row in self.rows:
-            result.add_row(*row)
-        return result
-
-    def markdown(self) -> str:
-        heads = [column.removeprefix(">") for column in self.columns]
-        rules = ["--:" if column.startswith(">") else "---" for column in self.columns]
-        rows = ([*row, *[""] * (len(heads) - len(row))] for row in (heads, rules, *self.rows))
-        return "\n".join([f"**{self.title}**", "", *(f"| {' | '.join(row)} |" for row in rows)])
 
 
 def figure(number: float) -> str:
@@ -76,29 +54,31 @@ def by_family(results: Iterable[Result]) -> dict[Family, list[Result]]:
     return families
 
 
-def ladder_sheets(results: Iterable[Result]) -> list[Sheet]:
+def ladder_sheets(results: Iterable[Result]) -> list[Table]:
     """The ladder at the headline shape."""
     return [_ladder_sheet(family, members) for family, members in by_family(results).items()]
 
 
-def _ladder_sheet(family: Family, results: Sequence[Result]) -> Sheet:
+def _ladder_sheet(family: Family, results: Sequence[Result]) -> Table:
     rows, before = [], None
     for result in results:
         if (timing := result.headline) is None:
             rows.append([label(result), "FAILED" if result.failed else "skipped"])
             continue
-        gain = f"{timing.percent / before.percent:.2f}×" if before else ""
+        factor = gain(result, results)
         error = "" if result.error is None else f"{result.error:.1e}"
-        rows.append([label(result), *timing_cells(timing), gain, error])
+        rows.append(
+            [label(result), *timing_cells(timing), f"{factor:.2f}×" if factor else "", error]
+        )
         before = timing
     title = versus(family)
     if before:
         title += f", {shape_text(before.shape)}"
         rows.append(["cuBLAS", duration(before.baseline_seconds), figure(before.baseline_tflops)])
-    return Sheet(title, ("rung", *TIMING_COLUMNS, ">gain", ">error"), rows)
+    return Table(title, ("rung", *TIMING_COLUMNS, ">gain", ">error"), rows)
 
 
-def counter_sheets(named: dict[str, Counters], family: Family, shape: Shape) -> list[Sheet]:
+def counter_sheets(named: dict[str, Counters], family: Family, shape: Shape) -> list[Table]:
     """What Nsight Compute counted for each kernel: its traffic, and then its waiting."""
 
     def per_request(sectors: float | None) -> str:
@@ -129,8 +109,8 @@ def counter_sheets(named: dict[str, Counters], family: Family, shape: Shape) -> 
     memory = (">DRAM MB", ">L2 MB", ">sectors per load", ">per store")
     banks = (">load conflicts", ">store conflicts")
     return [
-        Sheet(f"Traffic, {subject}", ("rung", *memory, *banks), traffic),
-        Sheet(f"Waiting, {subject}", ("rung", ">registers", ">occupancy", "main stalls"), waiting),
+        Table(f"Traffic, {subject}", ("rung", *memory, *banks), traffic),
+        Table(f"Waiting, {subject}", ("rung", ">registers", ">occupancy", "main stalls"), waiting),
     ]
 
 
@@ -142,7 +122,7 @@ def machine_text(record: Record) -> str:
     return f"{machine.card} ({machine.arch}), {software}, {record.created[:10]}{brevity}"
 
 
-def tuning_sheet(tuning: Tuning) -> Sheet:
+def tuning_sheet(tuning: Tuning) -> Table:
     def role(config: dict[str, int]) -> str:
         roles = {"best": tuning.best, "default": tuning.default}
         return ", ".join(name for name, each in roles.items() if each == config)
@@ -155,7 +135,7 @@ def tuning_sheet(tuning: Tuning) -> Sheet:
         f"{tuning.name}, {versus(tuning.family)}, {shape_text(tuning.shape)}: "
         f"{len(tuning.candidates)} tried of {tuning.legal} legal"
     )
-    return Sheet(title, ("configuration", ">% of cuBLAS", "note"), rows)
+    return Table(title, ("configuration", ">% of cuBLAS", "note"), rows)
 
 
 def _suite_groups(results: Iterable[SuiteResult]) -> dict[str, list[SuiteResult]]:
@@ -168,7 +148,7 @@ def _suite_groups(results: Iterable[SuiteResult]) -> dict[str, list[SuiteResult]
     return groups
 
 
-def suite_summary(results: Iterable[SuiteResult]) -> Sheet:
+def suite_summary(results: Iterable[SuiteResult]) -> Table:
     rows = []
     for kind, members in _suite_groups(results).items():
         percents = [each.timing.percent for each in members]
@@ -177,10 +157,10 @@ def suite_summary(results: Iterable[SuiteResult]) -> Sheet:
         counted = f"{len(members)}" + (f" ({emulated} emulated)" if emulated else "")
         rows.append([kind, counted, *(f"{number:.1f}" for number in numbers)])
     title = "ladder.matmul on the suite, as % of cuBLAS in each type"
-    return Sheet(title, ("problems", "count", ">geometric mean", ">worst", ">best"), rows)
+    return Table(title, ("problems", "count", ">geometric mean", ">worst", ">best"), rows)
 
 
-def suite_sheets(results: Sequence[SuiteResult]) -> list[Sheet]:
+def suite_sheets(results: Sequence[SuiteResult]) -> list[Table]:
     def row(each: SuiteResult) -> list[str]:
         kernel = each.kernel + " (emulated)" * (each.timing.family == "split")
         cells = timing_cells(each.timing)[1:3]
@@ -188,5 +168,5 @@ def suite_sheets(results: Sequence[SuiteResult]) -> list[Sheet]:
 
     columns = ("problem", "shape", "kernel", *TIMING_COLUMNS[1:3], ">error")
     groups = _suite_groups(results).items()
-    sheets = [Sheet(f"ladder.matmul, {kind}", columns, list(map(row, g))) for kind, g in groups]
+    sheets = [Table(f"ladder.matmul, {kind}", columns, list(map(row, g))) for kind, g in groups]
     return [*sheets, suite_summary(results)]

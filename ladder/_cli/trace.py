@@ -16,7 +16,7 @@ from ladder._cli.arguments import (
     parse_shape,
 )
 from ladder._cli.output import note, print_json, say
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 
 _TOTALS = (
     "flops",

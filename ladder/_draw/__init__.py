@@ -1,1 +1,1 @@
-"""Drawing: figures from run records and traces, and the parts that pictures are made of."""
+"""Drawing: the style that every figure shares, its parts, and the pictures of a trace."""

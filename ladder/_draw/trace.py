@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ladder._draw import trace_banks, trace_lanes, trace_owners, trace_pipeline
 from ladder._draw.style import Figure
-from ladder._sim.trace import Trace, Where
+from ladder._sim.counts import Counts, Where
 from ladder._sim.traffic import Access, Space
 
 _MOST_ROWS = 4
@@ -13,7 +13,7 @@ _MOST_ROWS = 4
 Row = list[Access | None]  # the same array and operation in each trace, where it has them
 
 
-def _names(traces: Sequence[Trace]) -> list[str]:
+def _names(traces: Sequence[Counts]) -> list[str]:
     """Shapes are added only if they are all that tells two traces apart."""
     if len({trace.name for trace in traces}) == len(traces):
         return [trace.name for trace in traces]
@@ -22,15 +22,15 @@ def _names(traces: Sequence[Trace]) -> list[str]:
 
 def _check_traces(traces: Sequence[object]) -> None:
     for other in traces:
-        if not isinstance(other, Trace):
+        if not isinstance(other, Counts):
             raise TypeError(f"only traces can be drawn side by side, not {type(other).__name__}")
 
 
-def _by_lane(trace: Trace, space: Space, where: Where) -> list[Access]:
+def _by_lane(trace: Counts, space: Space, where: Where) -> list[Access]:
     return [each for each in trace.select(space=space, **where).accesses if each.has_lanes]
 
 
-def _rows(traces: Sequence[Trace], space: Space, where: Where) -> list[Row]:
+def _rows(traces: Sequence[Counts], space: Space, where: Where) -> list[Row]:
     """For each array and operation that matches, each trace's most wasteful access."""
     _check_traces(traces)
     matches = [_by_lane(trace, space, where) for trace in traces]
@@ -56,29 +56,29 @@ def _interest(row: Row) -> tuple[int, float, float, int]:
     return len(present), max(wastes) - min(wastes), max(wastes), present[0].requests
 
 
-def draw_lanes(traces: Sequence[Trace], where: Where) -> Figure:
+def draw_lanes(traces: Sequence[Counts], where: Where) -> Figure:
     rows = _rows(traces, "global", where)[:_MOST_ROWS]
     return trace_lanes.draw(_names(traces), rows)
 
 
-def draw_banks(traces: Sequence[Trace], where: Where) -> Figure:
+def draw_banks(traces: Sequence[Counts], where: Where) -> Figure:
     row = max(_rows(traces, "shared", where), key=_interest)
     return trace_banks.draw(_names(traces), row)
 
 
-def draw_owners(traces: Sequence[Trace]) -> Figure:
+def draw_owners(traces: Sequence[Counts]) -> Figure:
     _check_traces(traces)
     return trace_owners.draw(_names(traces), [trace.owners for trace in traces])
 
 
-def draw_pipeline(traces: Sequence[Trace]) -> Figure:
+def draw_pipeline(traces: Sequence[Counts]) -> Figure:
     _check_traces(traces)
     if not any(trace.pipeline for trace in traces):
         raise ValueError(f"{traces[0].name} has no stages: it uses neither TMA nor cp.async")
     return trace_pipeline.draw(_names(traces), [trace.pipeline for trace in traces])
 
 
-def overview(traces: Sequence[Trace]) -> dict[str, Figure]:
+def overview(traces: Sequence[Counts]) -> dict[str, Figure]:
     """Each drawing for which the traces have something to show."""
     figures = {}
     if any(_by_lane(trace, "global", {}) for trace in traces):
@@ -90,7 +90,7 @@ def overview(traces: Sequence[Trace]) -> dict[str, Figure]:
     return figures | {"owners": draw_owners(traces)}
 
 
-def overview_as_html(trace: Trace) -> str:
+def overview_as_html(trace: Counts) -> str:
     return "".join(
         f'<p><img alt="{figure.get_suptitle()}" style="max-width:min(100%,52em)" '
         f'src="data:image/png;base64,{base64.b64encode(figure.png()).decode()}"></p>'

@@ -10,7 +10,7 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.ticker import MaxNLocator
 
 from ladder._draw.style import GRID, HEAT, INK, MUTED, PAPER, RED, Figure, blank_figure, styled
-from ladder._sim.trace import Owners
+from ladder._sim.counts import Owners
 
 _LANES = Normalize(0, 31)
 _MOST_CELLS = 256  # along a side

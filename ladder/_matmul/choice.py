@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import torch
 
 from ladder._build.arch import Arch
+from ladder._build.card import Card
 from ladder._build.variant import Variant
 from ladder._errors import Unsupported
 from ladder._files import CSRC
 from ladder._matmul.cost import estimate, tile_count
-from ladder._matmul.geometry import Products
 from ladder._matmul.tiles import FMA, MMA, SPLIT, WGMMA, Tile
+from ladder._product.batch import Products
 from ladder._run import catalogue
-from ladder._run.card import Card
 from ladder._run.cuda_kernel import CudaKernel
-from ladder._run.rung import Rung
+from ladder._run.kernel import Kernel
 
 _WGMMA_ARCH = Arch(90, exclusive=True)
 _LEAST_SLICE = 128  # of K
@@ -31,7 +31,8 @@ class Choice:
     splits: int
     variant: Variant
 
-    def __str__(self) -> str:
+    @property
+    def name(self) -> str:
         if self.tile is SPLIT:
             return "split_fp32"
         cluster = ", clusters" if self.tile.cluster != (1, 1) else ""
@@ -91,14 +92,14 @@ def _suits_a_rung(products: Products, tile: Tile, dtype: torch.dtype, gpu: Card)
     """Rungs are tuned for one product on large tiles, and copy an operand that is not row-major."""
     large = tile is MMA[0] or (tile is FMA[0] and dtype == torch.float32)
     fills_card = tile_count(products, tile) >= gpu.sm_count * tile.resident
-    splits_k = tile is FMA[0] and gpu.arch.provides(catalogue.rung("split_k")._kernel.arch)
+    splits_k = tile is FMA[0] and gpu.arch.provides(catalogue.kernel("split_k").arch)
     in_place = all(operand.has_whole_chunks(dtype.itemsize) for operand in products[:2])
     return large and products.size == 1 and (fills_card or (splits_k and in_place))
 
 
 def choose(
     products: Products, dtype: torch.dtype, precision: str | None, gpu: Card
-) -> Choice | Rung:
+) -> Choice | Kernel:
     """Raises Unsupported if the card has nothing for this type and precision."""
     times = {
         (tile, splits): estimate(products, tile, splits, dtype.itemsize, gpu.sm_count)
@@ -107,7 +108,7 @@ def choose(
     }
     tile, splits = min(times, key=lambda option: times[option])
     if _suits_a_rung(products, tile, dtype, gpu):
-        for rung in map(catalogue.rung, _RUNGS[tile.file]):
-            if gpu.arch.provides(rung._kernel.arch):
-                return rung
+        for kernel in map(catalogue.kernel, _RUNGS[tile.file]):
+            if gpu.arch.provides(kernel.arch):
+                return kernel
     return Choice(tile, splits, variant_for(products, tile, dtype, gpu.arch))

@@ -1,7 +1,7 @@
 """Estimate a launch's time from its tiles and waves, in microseconds on Hopper."""
 
-from ladder._matmul.geometry import Matrices, Products
 from ladder._matmul.tiles import Tile
+from ladder._product.batch import Matrices, Products
 
 _LAUNCH = 2.5  # what each kernel after the first adds
 _DRAM = 3.1e6  # bytes a microsecond

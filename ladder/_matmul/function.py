@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ladder._matmul.operator import MATMUL, with_autograd, write_product
-from ladder._run.arguments import check_dense, check_no_derivative
+from ladder._matmul.plan import MATMUL
+from ladder._run.arguments import check_dense
 
 
 def matmul(
@@ -23,8 +23,7 @@ def matmul(
 
     if out is not None:
         check_dense("out", out)
-        check_no_derivative(a, b, out)
-        write_product(a, b, out, precision)
+        MATMUL.multiply_into(a, b, out, precision)
         return out
 
     device = "cuda" if a.is_cuda else "cpu"
@@ -32,8 +31,7 @@ def matmul(
         dtype = torch.get_autocast_dtype(device)
         a, b = (x.to(dtype) if x.is_floating_point() and x.itemsize < 8 else x for x in (a, b))
         precision = precision if dtype == torch.float32 else None
-    product: Tensor = (MATMUL if torch.compiler.is_compiling() else with_autograd)(a, b, precision)
-    return product
+    return MATMUL.multiply(a, b, precision)
 
 
 matmul.__module__ = "ladder"

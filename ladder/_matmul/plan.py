@@ -1,77 +1,44 @@
-"""Plan a call once for each layout of its operands, so that later calls only launch."""
+"""`torch.ops.ladder.matmul` and `matmul_out`: from operands of any rank to a launch."""
 
 import functools
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ladder._build.variant import Variant
-from ladder._matmul.choice import choose
-from ladder._matmul.geometry import Matrices, Products, View, as_products
-from ladder._matmul.library import SIMULATED_CARD, GpuLaunch, SimulatedLaunch
-from ladder._matmul.shapes import check_kinds, result_shape
-from ladder._run.arguments import check_no_overlap
-from ladder._run.card import card
-from ladder._run.kernel import Launch
-from ladder._run.rung import Rung
+from ladder._build.card import card_of
+from ladder._matmul.choice import Choice, choose
+from ladder._matmul.shapes import checked_shape
+from ladder._product.batch import Products, View, as_products
+from ladder._run.launch import Launch
+from ladder._run.operator import Operator, Plan
 
 _MAX_SIDE = 2**30  # kernels count rows, columns and products in an int
 _WORTH_FOLDING = 128  # rows. Below this, products that share B waste most of every tile
 
 
-class Plan(NamedTuple):
-    shape: tuple[int, ...]
-    launch: Callable[[Tensor, Tensor, Tensor], object]
-    kernel: str  # for people to read
-    variant: Variant | None = None  # what the first launch will build, if it is from the library
-
-
-def multiply(a: Tensor, b: Tensor, precision: str | None = None) -> Tensor:
-    chosen = plan(a, b, None, precision)
-    c = a.new_empty(chosen.shape)
-    chosen.launch(a, b, c)
-    return c
-
-
-def multiply_into(a: Tensor, b: Tensor, out: Tensor, precision: str | None = None) -> None:
-    launch = plan(a, b, out, precision).launch
-    if out.numel() > 0:
-        check_no_overlap(a, b, out)
-    launch(a, b, out)
-
-
-def plan(a: Tensor, b: Tensor, out: Tensor | None, precision: str | None) -> Plan:
-    return plan_for(View.of(a), View.of(b), None if out is None else View.of(out), precision)
-
-
 @functools.lru_cache(maxsize=4096)
-def plan_for(a: View, b: View, out: View | None, precision: str | None) -> Plan:
-    check_kinds(a, b, out, precision)
-    dtype, device = a.dtype, a.device
-    shape = result_shape(a.shape, b.shape, out=out.shape if out else None)
+def _plan(a: View, b: View, out: View | None, precision: str | None = None) -> Plan:
+    shape, dtype, device = checked_shape(a, b, out, precision), a.dtype, a.device
     if math.prod(shape) == 0 or a.shape[-1] == 0:
-        return Plan(shape, lambda a, b, c: c.zero_(), "none")
+        return Plan(shape, lambda a, b, c, *_: c.zero_())
 
     fresh = View.contiguous(shape, dtype, device)
     products = as_products(a, b, out or fresh)
     if out and not _is_direct(products, dtype) and out.strides != fresh.strides:
-        return Plan(shape, lambda a, b, c: c.copy_(multiply(a, b, precision)), "before a copy")
+        return Plan(shape, lambda a, b, c, *_: c.copy_(MATMUL.run(a, b, precision)))
     if products is None or not _is_direct(products, dtype):
-        return Plan(shape, functools.partial(_with_flat_batch, precision), "after a copy")
+        return Plan(shape, _with_flat_batch)
     if max(products.size, products.c.rows, products.c.cols, products.a.cols) > _MAX_SIDE:
         raise ValueError(f"the kernels take at most {_MAX_SIDE} rows, columns or products")
 
-    on_gpu = device.type == "cuda"
-    choice = choose(products, dtype, precision, card(device.index) if on_gpu else SIMULATED_CARD)
-    if isinstance(choice, Rung):
-        launcher = choice._kernel.launcher(dtype, device)
-        return Plan(shape, functools.partial(_on_rung, launcher, products), choice.name)
-    job = (choice.variant, products, choice.splits)
-    launch = GpuLaunch(*job, device) if on_gpu else SimulatedLaunch(*job)
-    return Plan(shape, launch, str(choice), choice.variant)
+    choice = choose(products, dtype, precision, card_of(device))
+    launch = (
+        Launch(choice.variant, products, device, choice.splits)
+        if isinstance(choice, Choice)
+        else choice.launcher(products, dtype, device)
+    )
+    return Plan(shape, lambda a, b, c, *_: launch(a, b, c, 1, 0))
 
 
 def _is_direct(products: Products | None, dtype: torch.dtype) -> bool:
@@ -83,7 +50,7 @@ def _is_direct(products: Products | None, dtype: torch.dtype) -> bool:
     return not (shares_b and (products.c.rows < _WORTH_FOLDING or dtype == torch.float32))
 
 
-def _with_flat_batch(precision: str | None, a: Tensor, b: Tensor, c: Tensor) -> None:
+def _with_flat_batch(a: Tensor, b: Tensor, c: Tensor, precision: str | None = None) -> None:
     """Copy the operands so that their batch has one axis, or folds into M. C is contiguous."""
     a, b = a[None] if a.dim() == 1 else a, b[:, None] if b.dim() == 1 else b
     batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -92,13 +59,12 @@ def _with_flat_batch(precision: str | None, a: Tensor, b: Tensor, c: Tensor) -> 
         a, b = a.flatten(0, -2), b[(0,) * len(batch)]
     else:
         a, b = a.flatten(0, -3), b.flatten(0, -3)
-    multiply_into(a, b, c.view(*a.shape[:-1], -1), precision)
+    MATMUL.run_into(a, b, c.view(*a.shape[:-1], -1), precision)
 
 
-def _on_rung(launch: Launch, products: Products, a: Tensor, b: Tensor, c: Tensor) -> None:
-    def matrix(tensor: Tensor, view: Matrices) -> Tensor:
-        if tensor.shape == (view.rows, view.cols):
-            return tensor
-        return tensor.as_strided((view.rows, view.cols), (view.row_stride, view.col_stride))
-
-    launch(matrix(a, products.a), matrix(b, products.b), matrix(c, products.c), 1.0, 0.0)
+MATMUL = Operator(
+    fresh="matmul(Tensor a, Tensor b, str? precision=None) -> Tensor",
+    into="matmul_out(Tensor a, Tensor b, Tensor(a!) out, str? precision=None) -> ()",
+    plan=_plan,
+    result_shape=checked_shape,
+)

@@ -8,7 +8,14 @@ from ladder._build.source import DTYPE_NAMES, PRECISIONS
 from ladder._run.arguments import Operand, check_alike
 
 
-def check_kinds(a: Operand, b: Operand, out: Operand | None, precision: str | None) -> None:
+def checked_shape(
+    a: Operand, b: Operand, out: Operand | None, precision: str | None = None
+) -> tuple[int, ...]:
+    _check_kinds(a, b, out, precision)
+    return result_shape(a.shape, b.shape, out=None if out is None else out.shape)
+
+
+def _check_kinds(a: Operand, b: Operand, out: Operand | None, precision: str | None) -> None:
     """Types, devices and the precision."""
     check_alike(a, b, out)
     if a.dtype not in DTYPE_NAMES:

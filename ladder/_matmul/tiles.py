@@ -6,7 +6,7 @@ ratios matter. Those of MMA, which is for other cards, are estimates.
 
 from dataclasses import dataclass
 
-from ladder._build.variant import Settings
+from ladder._build.source import Settings
 
 
 @dataclass(frozen=True)

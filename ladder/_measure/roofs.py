@@ -4,13 +4,14 @@ import functools
 
 import torch
 
+from ladder._build.card import card
 from ladder._build.source import DTYPE_NAMES
 from ladder._check.subject import the_gpu
 from ladder._errors import BuildError, Unsupported
 from ladder._files import CSRC
 from ladder._measure.timer import best_seconds
+from ladder._product.batch import View
 from ladder._record.measurements import Roofs
-from ladder._run.card import card
 from ladder._run.cuda_kernel import CudaKernel
 
 # By the field of Roofs that each one fills.
@@ -46,9 +47,10 @@ def _peak_tflops(kernel: CudaKernel, dtype: torch.dtype, device: torch.device) -
     gpu = card(device.index)
     a = torch.zeros(1, _DEPTH, dtype=dtype, device=device)
     b, out = a.view(_DEPTH, 1), a.new_empty(1, 1)
-    seconds = best_seconds(lambda: kernel.run(a, b, out, 1.0, 0.0))
-    sums = kernel.source.sizes({}, gpu.arch)["SUMS_PER_SM"] * gpu.sm_count
-    return 2 * sums * _DEPTH / seconds / 1e12
+    launch = kernel.plan(View.of(a), View.of(b), View.of(out)).launch
+    seconds = best_seconds(lambda: launch(a, b, out, 1.0, 0.0))
+    accumulators = kernel.variant(dtype).constants.values["ACC_PER_SM"] * gpu.sm_count
+    return 2 * accumulators * _DEPTH / seconds / 1e12
 
 
 def _copy_bandwidth(device: torch.device) -> float:

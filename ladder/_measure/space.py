@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ladder._build.arch import HOPPER, Arch
 from ladder._run.cuda_kernel import CudaKernel
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 
 Config = dict[str, int]
 
@@ -28,37 +28,40 @@ class Space:
 
 
 def is_tunable(rung: Rung) -> bool:
-    kernel = rung._kernel
-    return isinstance(kernel, CudaKernel) and any(kernel.source.constants.tunables.values())
+    kernel = kernel_of(rung)
+    return isinstance(kernel, CudaKernel) and kernel.source.is_tunable
 
 
 def tunable_kernel(rung: Rung) -> CudaKernel:
     if not isinstance(rung, Rung):
         raise TypeError(f"only a Rung can be tuned, not {type(rung).__name__}")
-    if not isinstance(rung._kernel, CudaKernel):
+    if not isinstance(kernel := kernel_of(rung), CudaKernel):
         raise ValueError(f"{rung.name} tunes itself, the first time that it meets a shape")
     if not is_tunable(rung):
         raise ValueError(
             f"{rung.name} lists no values to search. "
             'A size lists them like this: tunable("BM", 64, {64, 128, 256})'
         )
-    if rung._kernel.settings:
+    if kernel.settings:
         raise ValueError(f"{rung!r} has its sizes fixed by configure: tune the rung itself")
-    return rung._kernel
+    return kernel
 
 
 def search_space(rung: Rung, *, arch: Arch = HOPPER) -> Space:
     """Every combination of the listed values, sorted by the file's own static_asserts."""
     source = tunable_kernel(rung).source
-    listed = {name: values for name, values in source.constants.tunables.items() if values}
-    sizes = source.sizes({}, arch)
+    listed = {name: values for name, values in source.tunables.items() if values}
+    sizes = source.constants((), arch).values
     if unknown := [name for name in listed if name not in sizes]:
-        raise ValueError(f"the default of {unknown[0]} must be plain integer arithmetic")
+        raise ValueError(
+            f"the default of {unknown[0]} must not depend on a class or on CUDA's headers"
+        )
     default = {name: sizes[name] for name in listed}
     legal, illegal = [default], Counter[str]()
-    for values in itertools.product(*listed.values()):
-        config = dict(zip(listed, values, strict=True))
-        if rule := source.broken_rule(config, arch):
+    configs = [dict(zip(listed, each, strict=True)) for each in itertools.product(*listed.values())]
+    found = source.constants_of((tuple(config.items()) for config in configs), arch)
+    for config, constants in zip(configs, found, strict=True):
+        if rule := constants.broken_rule:
             illegal[rule] += 1
         elif config != default:
             legal.append(config)

@@ -6,19 +6,20 @@ from typing import NamedTuple
 import torch
 
 from ladder._build import nvcc
+from ladder._build.card import card
 from ladder._check.inputs import draw
 from ladder._check.reference import Reference, sampled_rows
 from ladder._check.subject import FAMILY_DTYPES, the_gpu
 from ladder._errors import KernelFault
+from ladder._matmul.choice import Choice, choose
 from ladder._matmul.function import matmul
-from ladder._matmul.geometry import View
-from ladder._matmul.plan import Plan, plan_for
 from ladder._measure.bench import time_against_cublas
 from ladder._measure.suite_shapes import ALIGNED, UNALIGNED
 from ladder._measure.timer import Effort
-from ladder._measure.workers import CORES, builders
+from ladder._product.batch import View
+from ladder._product.layout import one_product
 from ladder._record.measurements import Family, SuiteResult
-from ladder._run.card import card
+from ladder._run.kernel import Kernel
 from ladder._shapes import Shape, shape_text
 
 EFFORT = Effort(runs=3, seconds=0.1)
@@ -29,11 +30,11 @@ class _Problem(NamedTuple):
     shape: Shape
     family: Family
 
-    def plan(self, device: torch.device) -> Plan:
+    def choice(self, device: torch.device) -> Choice | Kernel:
         m, n, k = self.shape
         dtype = FAMILY_DTYPES[self.family]
         a, b, c = (View.contiguous(shape, dtype, device) for shape in ((m, k), (k, n), (m, n)))
-        return plan_for(a, b, c, None)
+        return choose(one_product(a, b, c), dtype, None, card(device.index))
 
 
 def _problems(device: torch.device) -> Iterator[_Problem]:
@@ -45,9 +46,8 @@ def _problems(device: torch.device) -> Iterator[_Problem]:
 def suite_builds() -> None:
     """Build the library's kernels that the suite will choose, side by side."""
     device = the_gpu("The suite")
-    variants = {problem.plan(device).variant for problem in _problems(device)}
-    with builders(CORES) as pool:
-        list(pool.map(nvcc.build, filter(None, variants)))
+    choices = [problem.choice(device) for problem in _problems(device)]
+    nvcc.make([nvcc.for_gpu(each.variant) for each in choices if isinstance(each, Choice)])
 
 
 def run_suite(
@@ -63,7 +63,7 @@ def run_suite(
 
 
 def _measure(problem: _Problem, device: torch.device, effort: Effort) -> SuiteResult:
-    kernel = problem.plan(device).kernel
+    kernel = problem.choice(device).name
     family: Family = "split" if kernel == "split_fp32" else problem.family
     error = _error(problem, device)
     timing = time_against_cublas(

@@ -5,17 +5,17 @@ from collections.abc import Callable, Sequence
 
 import torch
 
+from ladder._build.card import card
 from ladder._check.cases import LONG, RAGGED, Case
 from ladder._check.report import CheckFailed
 from ladder._check.subject import Subject, as_shape, the_gpu
-from ladder._errors import BuildError, KernelFault, Unsupported
+from ladder._errors import KernelFault
+from ladder._formats import convert
 from ladder._measure.bench import require_passing, time_subject
 from ladder._measure.space import Config, kernel_with, search_space, tunable_kernel
 from ladder._measure.timer import FULL, GLANCE, Effort
-from ladder._measure.workers import CORES, builders
-from ladder._record.decode import decode
 from ladder._record.measurements import Candidate, Tuning
-from ladder._run.card import card
+from ladder._run.building import Order, build_all
 from ladder._run.rung import Rung
 from ladder._run.tuned import read_tuning, save_tuning, tuning_path, tuning_result
 from ladder._shapes import Shape
@@ -44,24 +44,19 @@ def tune(
     configs = space.sample(limit)
     kernel_with(rung, space.default).prepare(subject.dtype)  # if this fails, they all would
 
-    def build(config: Config) -> str | None:
-        try:
-            kernel_with(rung, config).prepare(subject.dtype)
-        except (BuildError, Unsupported) as error:
-            return _build_failure(error)
-        return None
-
     def attempt(config: Config, cases: Sequence[Case] | None, effort: Effort) -> Candidate:
         configured = Rung(kernel_with(rung, config), rung.name, rung.number)
         return _attempt(Subject.of(configured, dtype), config, sizes, cases, effort)
 
     tried = []
-    with builders(CORES - 1) as pool:  # one core is left to launch kernels
-        for config, failure in zip(configs, pool.map(build, configs), strict=True):
-            dropped = Candidate(config=config, dropped=failure)
-            tried.append(dropped if failure else attempt(config, (RAGGED, LONG), GLANCE))
-            if progress:
-                progress(len(tried), len(configs), tried[-1])
+    errors = build_all([Order(kernel_with(rung, config), subject.dtype) for config in configs])
+    for config, error in zip(configs, errors, strict=True):
+        if error:
+            tried.append(Candidate(config=config, dropped=_build_failure(error)))
+        else:
+            tried.append(attempt(config, (RAGGED, LONG), GLANCE))
+        if progress:
+            progress(len(tried), len(configs), tried[-1])
 
     candidates = _fastest_first(tried)
     leaders = [each.config for each in candidates[:_FINALISTS] if each.percent]
@@ -89,7 +84,7 @@ def kept_tuning(rung: Rung, *, dtype: torch.dtype | None = None) -> Tuning | Non
     gpu = card(the_gpu("Tuning").index)
     kept = tuning_result(tunable_kernel(rung).source, Subject.of(rung, dtype).dtype, gpu)
     try:
-        return None if kept is None else decode(Tuning, kept, rung.name)
+        return None if kept is None else convert(kept, Tuning)
     except ValueError as error:
         raise ValueError(f"{tuning_path(gpu)}: the tuning file is damaged ({error})") from None
 

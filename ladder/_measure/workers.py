@@ -12,12 +12,10 @@ import torch
 from ladder._files import PACKAGE
 from ladder._run.rung import Rung
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
 
 @contextlib.contextmanager
-def builders(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads to run compilers from. Ctrl-C does not wait for the builds that have not begun."""
+def waiters(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads that each wait for a process. Ctrl-C does not wait for those that have not begun."""
     pool = ThreadPoolExecutor(max(count, 1))
     try:
         yield pool

@@ -1,4 +1,7 @@
-"""Describe a matmul of any rank as a batch of matrix products, with no copy. No tensor is read."""
+"""The one description of what a kernel is to multiply: a batch of strided matrix products.
+
+A rung's call is a batch of one. No tensor is read or copied here.
+"""
 
 import math
 from collections.abc import Sequence
@@ -37,7 +40,7 @@ class View(NamedTuple):
 
 
 class Matrices(NamedTuple):
-    """One operand of every product: the twin of `Matrices` in csrc/library/batch.cuh."""
+    """One operand of every product: the twin of `Matrices` in csrc/include/batch.cuh."""
 
     aligned: bool
     rows: int

@@ -1,38 +1,55 @@
-"""The one place where a matrix that a kernel cannot read is copied into one that it can."""
+"""The one place where a matrix that a rung cannot read is copied into one that it can."""
 
 from torch import Tensor
+
+from ladder._product.batch import Matrices, Products, View
 
 _MAX_STRIDE = 2**31 - 1  # kernels may keep an operand's row stride in an int
 
 
+def _tidied(matrix: Matrices) -> Matrices:
+    """torch gives a single row or column an arbitrary stride."""
+    row_stride = matrix.row_stride if matrix.rows > 1 else -(-matrix.cols // 8) * 8
+    return matrix._replace(
+        row_stride=row_stride, col_stride=matrix.col_stride if matrix.cols > 1 else 1
+    )
+
+
+def _matrix(view: View) -> Matrices:
+    (rows, cols), (row_stride, col_stride) = view.shape, view.strides
+    return _tidied(Matrices(view.aligned, rows, cols, 0, 0, row_stride, col_stride))
+
+
+def one_product(a: View, b: View, c: View) -> Products:
+    return Products(_matrix(a), _matrix(b), _matrix(c), 1, 1)
+
+
+def tidied(products: Products) -> Products:
+    return Products(_tidied(products.a), _tidied(products.b), _tidied(products.c), 1, 1)
+
+
 def row_stride(matrix: Tensor) -> int:
-    """Elements from one row to the next. torch gives a single row an arbitrary stride."""
-    rows, cols = matrix.shape
-    return matrix.stride(0) if rows > 1 else -(-cols // 8) * 8
+    return _matrix(View.of(matrix)).row_stride
 
 
-def is_row_major(matrix: Tensor) -> bool:
-    cols = matrix.shape[1]
-    return (cols == 1 or matrix.stride(1) == 1) and row_stride(matrix) >= cols
-
-
-def padded_cols(matrix: Tensor, align: int) -> int:
-    """The length of a row, rounded up to a multiple of `align` bytes."""
-    vector = max(align // matrix.element_size(), 1)
-    return -(-matrix.shape[1] // vector) * vector
+def is_readable(matrix: Matrices, itemsize: int, align: int) -> bool:
+    """Whether it is row-major, with rows that start and end on multiples of `align` bytes."""
+    fits = matrix.row_major if align <= itemsize else matrix.has_whole_chunks(itemsize)
+    return fits and matrix.row_stride <= _MAX_STRIDE
 
 
 def readable(matrix: Tensor, align: int) -> Tensor:
-    """`matrix`, or a row-major copy whose rows start and end on multiples of `align` bytes.
-
-    A copy's rows are filled out with zeros, so a kernel may read their last vector whole.
-    """
-    rows, cols = matrix.shape
-    width = padded_cols(matrix, align)
-    whole_vectors = width == cols and row_stride(matrix) * matrix.element_size() % align == 0
-    aligned = whole_vectors and matrix.data_ptr() % align == 0
-    if is_row_major(matrix) and aligned and row_stride(matrix) <= _MAX_STRIDE:
+    """`matrix`, or a copy whose rows are filled out with zeros, to end on a whole vector."""
+    if is_readable(_matrix(View.of(matrix)), matrix.itemsize, align):
         return matrix
-    padded = matrix.new_empty(rows, width)
+    (rows, cols), vector = matrix.shape, max(align // matrix.itemsize, 1)
+    padded = matrix.new_empty(rows, -(-cols // vector) * vector)
     padded[:, cols:].zero_()
     return padded[:, :cols].copy_(matrix)
+
+
+def as_matrix(tensor: Tensor, matrix: Matrices) -> Tensor:
+    """`ladder.matmul` may have folded a batch into M."""
+    if tensor.shape == (matrix.rows, matrix.cols):
+        return tensor
+    return tensor.as_strided((matrix.rows, matrix.cols), (matrix.row_stride, matrix.col_stride))

@@ -18,7 +18,7 @@ from ladder._measure.workers import child_environment
 from ladder._profile import counters
 from ladder._record.measurements import Counters, Family
 from ladder._run.catalogue import recipe
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 
 # A rung in its first type, a rung in a given type, or cuBLAS in a family.
 Target = Rung | tuple[Rung, torch.dtype] | Family
@@ -61,7 +61,7 @@ def _describe(target: Target) -> dict[str, Any]:
     if not isinstance(rung, Rung):
         raise TypeError(f"only a Rung, or cuBLAS by its family, can be profiled, not {rung!r}")
     subject = Subject.of(rung, dtype)
-    rung._kernel.prepare(subject.dtype)  # so that a compile error is raised here, as itself
+    kernel_of(rung).prepare(subject.dtype)  # so that a compile error is raised here, as itself
     return {"family": subject.family, "rung": recipe(rung)}
 
 

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 
 import torch
 
+from ladder._build.card import card
 from ladder._build.source import DTYPE_NAMES, DTYPES
 from ladder._build.toolchain import find_tool
 from ladder._errors import Unsupported
 from ladder._measure.workers import child_environment
 from ladder._profile.sass import symbols
-from ladder._run.card import card
 from ladder._run.catalogue import load
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 from ladder._shapes import Shape, shape_text
 
 TOOLS = ("memcheck", "racecheck", "synccheck")
@@ -70,7 +70,7 @@ def sanitize(tool: str, subjects: Sequence[tuple[Rung, torch.dtype]]) -> Finding
 
 
 def _shapes(rung: Rung) -> tuple[Shape, ...]:
-    if not rung._kernel.arch.exclusive:
+    if not kernel_of(rung).arch.exclusive:
         return _SHAPES
     # More tiles than SMs, so that a persistent block goes on to a second one.
     return (*_SHAPES, (128 * card(0).sm_count + 200, 24, 136))

@@ -15,7 +15,7 @@ from ladder._build.toolchain import find_any_nvcc, find_disassembler
 from ladder._errors import Unsupported
 from ladder._profile.listing import Listing, main_loop, parse
 from ladder._run.cuda_kernel import CudaKernel
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Sass:
 
 
 def _built(rung: Rung, dtype: torch.dtype | None, arch: Arch | None) -> tuple[Arch, nvcc.Compiled]:
-    kernel = rung._kernel
+    kernel = kernel_of(rung)
     if not isinstance(kernel, CudaKernel):
         raise Unsupported(f"{rung.name} is in {kernel.language}, which compiles only on a GPU")
     if dtype is not None and dtype not in rung.dtypes:
@@ -47,7 +47,8 @@ def _built(rung: Rung, dtype: torch.dtype | None, arch: Arch | None) -> tuple[Ar
         raise TypeError(f"{rung.name} multiplies {offered}, not {DTYPE_NAMES.get(dtype, dtype)}")
     variant = kernel.variant(dtype or rung.dtypes[0], arch)
     variant = replace(variant, arch=replace(variant.arch, ptx_only=False))
-    build = nvcc.compile_with(find_any_nvcc(), variant)
+    step = nvcc.compile_step(find_any_nvcc(), variant)
+    build = nvcc.made(nvcc.Build(step.folder, variant.source, (step,)))
     if not build.cubin.exists():
         raise Unsupported(f"this nvcc is older than {variant.arch}, and makes only PTX for it")
     return variant.arch, build

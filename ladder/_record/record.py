@@ -2,12 +2,12 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ladder._files import PACKAGE
-from ladder._formats import Format
-from ladder._record.decode import decode
+from ladder._formats import Format, convert
 from ladder._record.measurements import (
     Accuracy,
     Counters,
@@ -20,6 +20,7 @@ from ladder._record.measurements import (
     baseline_family,
 )
 from ladder._run.catalogue import rungs
+from ladder._run.rung import kernel_of
 from ladder._shapes import Shape
 
 SHIPPED = PACKAGE / "records" / "hopper.json"
@@ -86,11 +87,29 @@ class Result:
     @property
     def is_stale(self) -> bool:
         """Whether the rung's source has changed, or gone, since it was measured."""
-        return not any(self.digest in r._kernel.digests for r in rungs() if r.name == self.name)
+        return not any(self.digest in kernel_of(r).digests for r in rungs() if r.name == self.name)
 
     def timing(self, shape: Shape) -> Timing | None:
         timings = (self.headline, *self.extra, *self.sweep)
         return next((timing for timing in timings if timing and timing.shape == shape), None)
+
+
+def followed(result: Result, among: Sequence[Result]) -> Result | None:
+    """The rung that `result`'s follows. If that has no speed `among` these, the one before."""
+    after = {each.number: each.after for each in rungs()}
+    timed = {each.number: each for each in among if each.headline}
+    number = after.get(result.number)
+    while number is not None and number not in timed:
+        number = after.get(number)
+    return timed[number] if number else None
+
+
+def gain(result: Result, among: Sequence[Result]) -> float | None:
+    """How many times faster it is than the rung that it follows."""
+    before = followed(result, among)
+    if before and before.headline and result.headline:
+        return result.headline.percent / before.headline.percent
+    return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,13 +151,7 @@ class Record:
         return [each for each in self.results if each.family == family and each.headline]
 
     def gain(self, result: Result) -> float | None:
-        """How many times faster `result` is than the timed rung before it in its family."""
-        earlier = None
-        for each in self.timed(result.family):
-            if each.name == result.name and each.headline and earlier:
-                return each.headline.percent / earlier.percent
-            earlier = each.headline
-        return None
+        return gain(result, self.timed(result.family))
 
     def baseline(self, family: Family) -> Baseline | None:
         wanted = baseline_family(family)
@@ -156,6 +169,6 @@ def load_record(path: str | os.PathLike[str] = SHIPPED) -> Record:
     """Read a record. A ValueError names the file and the cause if it cannot be trusted."""
     content = _FORMAT.read(Path(path))
     try:
-        return decode(Record, content, "record")
+        return convert(content, Record)
     except ValueError as error:
         raise ValueError(f"{path}: the run record is damaged ({error})") from None

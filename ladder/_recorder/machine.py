@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
+from ladder._build.card import card
 from ladder._build.toolchain import find_nvcc
 from ladder._check.baseline import cublas
 from ladder._check.inputs import draw
@@ -14,7 +15,6 @@ from ladder._check.subject import FAMILY_DTYPES, HEADLINE
 from ladder._errors import Unsupported
 from ladder._record.measurements import Family
 from ladder._record.record import Clocks, Machine
-from ladder._run.card import card
 
 
 def describe_machine(device: torch.device) -> Machine:

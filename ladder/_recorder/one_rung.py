@@ -13,7 +13,7 @@ from ladder._measure.bench import require_passing, time_subject
 from ladder._record.measurements import Accuracy, Timing
 from ladder._record.record import Result
 from ladder._recorder.plan import EMULATION_INPUTS, EXTRA_SHAPES, FULL_PLAN, SWEEP, Plan
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 from ladder._shapes import flops
 
 
@@ -22,15 +22,15 @@ def measure_rung(rung: Rung, *, dtype: torch.dtype | None = None, plan: Plan = F
     subject = Subject.of(rung, dtype)
     the_gpu("Timing")
     blank = Result(
-        number=rung.number, name=rung.name, family=subject.family, digest=rung._kernel.digest
+        number=rung.number, name=rung.name, family=subject.family, digest=kernel_of(rung).digest
     )
 
     def measure() -> Result:
-        rung._kernel.prepare(subject.dtype)
+        kernel_of(rung).prepare(subject.dtype)
         require_passing(subject)
         return replace(
             blank,
-            config=dict(rung._kernel.config_for(subject.dtype)),
+            config=dict(kernel_of(rung).config_for(subject.dtype)),
             headline=time_subject(subject, HEADLINE, effort=plan.effort),
             accuracy=_accuracies(rung, subject),
         )

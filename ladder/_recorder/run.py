@@ -8,6 +8,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from ladder._build.card import card
+from ladder._build.ninja import CORES
 from ladder._check.baseline import cublas_kernels, reduced_precision_reduction
 from ladder._check.subject import HEADLINE, Subject, the_gpu
 from ladder._errors import Unsupported
@@ -16,7 +18,7 @@ from ladder._measure.roofs import ROOF_KERNELS, measure_roofs
 from ladder._measure.space import is_tunable, kernel_with, search_space
 from ladder._measure.suite import run_suite, suite_builds
 from ladder._measure.tune import kept_tuning, tune
-from ladder._measure.workers import CORES, builders, rehearse
+from ladder._measure.workers import rehearse, waiters
 from ladder._profile.profile import Target, profile
 from ladder._record.measurements import Family, baseline_family
 from ladder._record.record import Baseline, Method, Record, Result
@@ -24,8 +26,8 @@ from ladder._recorder.machine import clocks_under_load, describe_machine
 from ladder._recorder.one_rung import add_shapes, measure_rung
 from ladder._recorder.plan import FULL_PLAN, Plan
 from ladder._run import catalogue
-from ladder._run.card import card
-from ladder._run.rung import Rung
+from ladder._run.building import Order, build_all
+from ladder._run.rung import Rung, kernel_of
 
 
 def run_ladder(
@@ -43,10 +45,10 @@ def run_ladder(
     chosen = catalogue.rungs() if rungs is None else list(rungs)
     with_suite = chosen == catalogue.rungs()
     run = _Run(plan, chosen, on_stage)
-    with builders(CORES) as pool:
+    with waiters(CORES) as pool:
+        run.build(pool)
         if with_suite:
             pool.submit(suite_builds)
-        run.build(pool)
         run.climb(on_result)
     run.time_baselines()
     run.time_other_shapes()
@@ -65,7 +67,7 @@ class _Run:
         self._plan, self._rungs, self._on_stage = plan, rungs, on_stage
         self._device = the_gpu("Measuring the ladder")
         self._entries = [(rung, dtype) for rung in rungs for dtype in rung.dtypes]
-        self._searches: dict[Rung, list[Future[None]]] = {}
+        self._searches: dict[Rung, Future[object] | None] = {}
         self._limit = plan.candidates_per_core * CORES
         self.record = Record(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -103,14 +105,13 @@ class _Run:
     def build(self, pool: ThreadPoolExecutor) -> None:
         """A failure is left for the step that needs the build, which meets it again."""
         with self._stage("build", "Building"):
-            triton = [entry for entry in self._entries if entry[0]._kernel.language == "Triton"]
+            triton = [entry for entry in self._entries if kernel_of(entry[0]).language == "Triton"]
             rehearsals = [pool.submit(rehearse, *entry, self._device) for entry in triton]
-            kernels = [(rung._kernel, dtype) for rung, dtype in self._entries]
-            kernels += ROOF_KERNELS.values()
-            builds = [pool.submit(kernel.prepare, dtype) for kernel, dtype in kernels]
+            orders = [Order(kernel_of(rung), dtype) for rung, dtype in self._entries]
+            build_all([*orders, *(Order(*roof) for roof in ROOF_KERNELS.values())])
             # These go on compiling while the rungs below them are timed.
             self._searches = {rung: self._start_search(rung, pool) for rung in self._rungs}
-            wait([*rehearsals, *builds])
+            wait(rehearsals)
 
     def climb(self, on_result: Callable[[Result], None]) -> None:
         for rung, dtype in self._entries:
@@ -122,22 +123,24 @@ class _Run:
             self._set(results=(*self.record.results, result))
             on_result(result)
 
-    def _start_search(self, rung: Rung, pool: ThreadPoolExecutor) -> list[Future[None]]:
-        """The builds of its candidates. There are none if the card has kept as good a search."""
+    def _start_search(self, rung: Rung, pool: ThreadPoolExecutor) -> Future[object] | None:
+        """The build of its candidates. There is none if the card has kept as good a search."""
         with self._optional(f"tuning of {rung.name}"):
-            if not is_tunable(rung) or rung._kernel.settings:
-                return []
+            if not is_tunable(rung) or kernel_of(rung).settings:
+                return None
             configs = search_space(rung, arch=card(self._device.index).arch).sample(self._limit)
             kept = kept_tuning(rung)
             if not kept or (kept.shape == HEADLINE and len(kept.candidates) < len(configs)):
-                return [pool.submit(kernel_with(rung, c).prepare, rung.dtypes[0]) for c in configs]
+                return pool.submit(
+                    build_all, [Order(kernel_with(rung, c), rung.dtypes[0]) for c in configs]
+                )
             self._set(tunings=(*self.record.tunings, kept))
-        return []
+        return None
 
-    def _finish_search(self, rung: Rung, builds: list[Future[None]]) -> None:
-        text = f"Tuning {rung.name}: {len(builds)} configurations"
+    def _finish_search(self, rung: Rung, builds: Future[object]) -> None:
+        text = f"Tuning {rung.name}"
         with self._stage("tuning", text), self._optional(f"tuning of {rung.name}"):
-            wait(builds)
+            wait([builds])
             tuning = tune(rung, limit=self._limit, effort=self._plan.effort)
             self._set(tunings=(*self.record.tunings, tuning))
 

@@ -1,5 +1,6 @@
 """Refuse a wrong call before anything is launched or written."""
 
+from collections.abc import Sequence
 from numbers import Real
 from types import SimpleNamespace
 from typing import Protocol
@@ -16,28 +17,25 @@ class Operand(Protocol):
     """A tensor, or a description of one."""
 
     @property
+    def shape(self) -> Sequence[int]: ...
+
+    @property
     def dtype(self) -> torch.dtype: ...
 
     @property
     def device(self) -> torch.device: ...
 
 
-def _shape(tensor: Tensor) -> str:
+def _shape(tensor: Operand) -> str:
     return "×".join(map(str, tensor.shape))
 
 
-def check_arguments(a: Tensor, b: Tensor, out: Tensor | None, alpha: float, beta: float) -> None:
-    """Everything that can be told without the tensors' addresses."""
-    check_matrices(a, b, out)
+def check_scalars(alpha: float, beta: float, *, has_out: bool) -> None:
     for name, number in (("alpha", alpha), ("beta", beta)):
-        if not isinstance(number, float | int | Real):
+        if not isinstance(number, (float, int, Real)):
             raise TypeError(f"{name} must be a real number, not {type(number).__name__}")
-    if out is None and beta != 0:
+    if beta != 0 and not has_out:
         raise ValueError("beta scales the values in out, so beta != 0 needs out")
-    if out is not None:
-        check_no_derivative(a, b, out)
-    elif _has_tangent(a, b):
-        raise ValueError("a rung has no forward-mode derivative: use backward(), or ladder.matmul")
 
 
 def _has_tangent(*tensors: Tensor) -> bool:
@@ -72,12 +70,11 @@ def check_alike(a: Operand, b: Operand, out: Operand | None) -> None:
         raise ValueError(f"the tensors are on {a.device}: move them to a CUDA device or the CPU")
 
 
-def check_matrices(a: Tensor, b: Tensor, out: Tensor | None) -> None:
-    """Their shapes, types and devices fit together, so a kernel stays inside their memory."""
+def matrix_shape(a: Operand, b: Operand, out: Operand | None, *_: object) -> tuple[int, int]:
+    """C's, if shapes, types and devices fit together so that a kernel stays inside their memory."""
     tensors = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
     for name, tensor in tensors.items():
-        check_dense(name, tensor)
-        if tensor.dim() != 2:
+        if len(tensor.shape) != 2:
             raise ValueError(f"{name} must be a matrix, but has shape {tuple(tensor.shape)}")
     check_alike(a, b, out)
 
@@ -86,8 +83,9 @@ def check_matrices(a: Tensor, b: Tensor, out: Tensor | None) -> None:
         raise ValueError(f"K differs: a is {_shape(a)} but b is {_shape(b)}")
     if max(k, n) > _MAX_ROW:
         raise ValueError(f"K is {k} and N is {n}: the most that the kernels take is {_MAX_ROW}")
-    if out is not None and out.shape != (m, n):
+    if out is not None and tuple(out.shape) != (m, n):
         raise ValueError(f"out must be {m}×{n}, but is {_shape(out)}")
+    return m, n
 
 
 def _span(tensor: Tensor) -> tuple[int, int]:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ladder._files import CSRC, PACKAGE
 from ladder._run.cuda_kernel import CudaKernel
-from ladder._run.kernel import Setting
-from ladder._run.rung import Rung
+from ladder._run.kernel import Kernel, Setting
+from ladder._run.rung import Rung, kernel_of
 from ladder._run.triton_kernel import TritonKernel
 
 
@@ -19,8 +19,8 @@ def _catalogue() -> tuple[Rung, ...]:
         *map(CudaKernel, CSRC.glob("[0-9][0-9]_*.cu")),
         *map(TritonKernel, (PACKAGE / "_triton").glob("[0-9][0-9]_*.py")),
     ]
-    kernels.sort(key=lambda kernel: kernel.path.stem)
-    return tuple(Rung(each, each.path.stem[3:], int(each.path.stem[:2])) for each in kernels)
+    kernels.sort(key=lambda each: each.path.stem)
+    return tuple(Rung(each, each.name, int(each.path.stem[:2])) for each in kernels)
 
 
 def rungs() -> list[Rung]:
@@ -39,6 +39,10 @@ def rung(which: int | str) -> Rung:
     raise ValueError(f"there is no rung {which!r}. The rungs are: {listed}")
 
 
+def kernel(which: int | str) -> Kernel:
+    return kernel_of(rung(which))
+
+
 def load(path: str | os.PathLike[str]) -> Rung:
     """A rung from any CUDA file that defines `void gemm(const Problem& p)`.
 
@@ -55,7 +59,7 @@ Recipe = tuple[int | None, str, dict[str, Setting]]  # a rung's number, file and
 
 def recipe(original: Rung) -> Recipe:
     """Plain values from which `remake` makes the same rung, in any process."""
-    return original.number, str(original.path), dict(original._kernel.settings)
+    return original.number, str(original.path), dict(kernel_of(original).settings)
 
 
 def remake(number: int | None, path: str, settings: dict[str, Setting]) -> Rung:

@@ -2,7 +2,7 @@
 
 import functools
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import Self
@@ -12,17 +12,19 @@ from torch import Tensor
 
 from ladder._build import nvcc
 from ladder._build.arch import HOPPER, Arch
-from ladder._build.source import Source, read_source
-from ladder._build.variant import Settings, Variant
+from ladder._build.card import SIMULATED_CARD, Card, card_of, current_card
+from ladder._build.source import Declaration, Settings, Source, read_source
+from ladder._build.variant import Variant
 from ladder._files import CSRC
-from ladder._run import simulated
-from ladder._run.card import Card, card, current_card
-from ladder._run.extension import Extension
-from ladder._run.kernel import Kernel, Launch
-from ladder._run.layout import readable
+from ladder._product.batch import Products, View
+from ladder._product.layout import as_matrix, is_readable, one_product, readable, tidied
+from ladder._run.kernel import Kernel, Launcher
+from ladder._run.launch import Launch
 from ladder._run.tuned import tuned_settings
 from ladder._shapes import Shape
-from ladder._sim.trace import Trace
+from ladder._sim.limits import checked_for_tracing
+from ladder._sim.report import counts_of
+from ladder._trace.trace import Trace
 
 # Looking at every header for edits costs more than a launch. The course's own files, which are not
 # written by programs, are looked at only a few times a second.
@@ -30,12 +32,7 @@ _TRUSTED_FOR_S = 0.2
 
 _trusted_until: dict[Path, float] = {}
 _sources: dict[Path, Source] = {}
-_variant = functools.cache(Variant)  # a variant tests its tile sizes once, not on every call
-
-
-@functools.cache
-def _extension(variant: Variant) -> Extension:
-    return Extension(nvcc.build(variant).library, variant.source.path.stem)
+_launch = functools.lru_cache(maxsize=1024)(Launch)
 
 
 class CudaKernel(Kernel):
@@ -58,16 +55,8 @@ class CudaKernel(Kernel):
         return source
 
     @property
-    def dtypes(self) -> tuple[torch.dtype, ...]:
-        return self.source.dtypes
-
-    @property
-    def precision(self) -> str:
-        return self.source.precision
-
-    @property
-    def arch(self) -> Arch:
-        return self.source.arch
+    def declared(self) -> Declaration:
+        return self.source.declared
 
     @property
     def digests(self) -> tuple[str, str]:
@@ -79,53 +68,67 @@ class CudaKernel(Kernel):
         return self.config_for(self.dtypes[0])
 
     def config_for(self, dtype: torch.dtype) -> dict[str, int]:
-        gpu, source = current_card(), self.source
-        settings = self.settings_on(gpu, dtype) if gpu else self.settings
-        sizes = source.sizes(dict(settings), gpu.arch if gpu else HOPPER)
-        return {name: sizes[name] for name in source.constants.tunables if name in sizes}
+        gpu, source = current_card() or SIMULATED_CARD, self.source
+        sizes = source.constants(self._settings_on(gpu, dtype), gpu.arch, dtype).values
+        return {name: sizes[name] for name in source.tunables if name in sizes}
 
     def configured(self, settings: Mapping[str, object]) -> Self:
         source, chosen = self.source, self.config
         for name, value in settings.items():
-            if name not in source.constants.tunables:
-                offered = ", ".join(source.constants.tunables) or "none"
+            if name not in source.tunables:
+                offered = ", ".join(source.tunables) or "none"
                 raise ValueError(f"{self.path.stem} has no setting {name}. It has: {offered}")
             if not isinstance(value, Integral):
                 raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
             if not 0 <= int(value) < 2**31:
                 raise ValueError(f"{name} cannot be {value}")
             chosen[name] = int(value)
-        if rule := source.broken_rule(chosen, HOPPER):  # no card allows more
+        configured = type(self)(self.path, tuple(sorted(chosen.items())))
+        if rule := source.constants(configured.settings, HOPPER).broken_rule:  # no card allows more
             listed = ", ".join(f"{name}={value}" for name, value in chosen.items())
             raise ValueError(f"{self.path.stem} cannot use {listed}: {rule}")
-        return type(self)(self.path, tuple(sorted(chosen.items())))
+        return configured
 
-    def settings_on(self, gpu: Card, dtype: torch.dtype) -> Settings:
+    def _settings_on(self, gpu: Card, dtype: torch.dtype) -> Settings:
         """Its own settings, or else those that `ladder tune` found for this card."""
-        return self.settings or tuned_settings(self.source, dtype, gpu)
+        if self.settings or gpu is SIMULATED_CARD or dtype not in self.dtypes:
+            return self.settings
+        return tuned_settings(self.source, dtype, gpu)
 
     def variant(self, dtype: torch.dtype, arch: Arch | None = None) -> Variant:
         """The build for `arch`. By default, the one that this machine's GPU would run."""
         if arch is None and (gpu := current_card()):
-            return Variant(self.source, dtype, self.settings_on(gpu, dtype), gpu.arch)
+            return Variant(self.source, dtype, self._settings_on(gpu, dtype), gpu.arch)
         return Variant(self.source, dtype, self.settings, arch or HOPPER)
 
     def prepare(self, dtype: torch.dtype, arch: Arch | None = None) -> None:
-        nvcc.build(self.variant(dtype, arch))
+        nvcc.made(nvcc.for_gpu(self.variant(dtype, arch)))
+
+    def revision(self, dtype: torch.dtype, device: torch.device) -> Hashable:
+        source = self.source
+        tunable = not self.settings and source.is_tunable
+        return source, tunable and self._settings_on(card_of(device), dtype)
+
+    def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
+        gpu, align = card_of(device), self.declared.align
+        variant = Variant(self.source, dtype, self._settings_on(gpu, dtype), gpu.arch)
+        product = tidied(product)
+        if all(is_readable(operand, dtype.itemsize, align) for operand in product[:2]):
+            return Launch(variant, product, device)
+
+        def after_copying(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> None:
+            a, b = (readable(as_matrix(*pair), align) for pair in ((a, product.a), (b, product.b)))
+            copied = one_product(View.of(a), View.of(b), View.of(as_matrix(c, product.c)))
+            _launch(variant, copied, device)(a, b, c, alpha, beta)
+
+        return after_copying
 
     def trace(self, name: str, shape: Shape, dtype: torch.dtype) -> Trace:
-        return simulated.trace(_variant(self.source, dtype, self.settings, HOPPER), name, shape)
-
-    def launcher(self, dtype: torch.dtype, device: torch.device) -> Launch:
-        source = _sources.get(self.path) or self.source  # `run` has just looked for edits
-        if device.type != "cuda":
-            return simulated.launcher(_variant(source, dtype, self.settings, HOPPER))
-        gpu = card(device.index)
-        settings = self.settings or tuned_settings(source, dtype, gpu)
-        variant = _variant(source, dtype, settings, gpu.arch)
-
-        def launch(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> None:
-            a, b = readable(a, source.align), readable(b, source.align)
-            _extension(variant)(a, b, c, alpha, beta, gpu.sm_count)
-
-        return launch
+        variant, (m, n, k) = self.variant(dtype, HOPPER), checked_for_tracing(shape)
+        a, b, c = (torch.ones(each, dtype=dtype, device="cpu") for each in ((m, k), (k, n), (m, n)))
+        a, b = readable(a, self.declared.align), readable(b, self.declared.align)
+        product = one_product(View.of(a), View.of(b), View.of(c))
+        traced = Launch(variant, product, c.device).trace(a, b, c)
+        defaults = self.source.constants((), HOPPER, dtype).values
+        changes = (f" {key}={value}" for key, value in self.settings if value != defaults.get(key))
+        return Trace(**vars(counts_of(name + "".join(changes), (m, n, k), dtype, traced)))

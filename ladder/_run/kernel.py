@@ -3,8 +3,9 @@
 The rest of the package uses this interface; users do not.
 """
 
+import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -12,16 +13,17 @@ import torch
 from torch import Tensor
 
 from ladder._build.arch import Arch
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.source import DTYPE_NAMES, Declaration
 from ladder._errors import Unsupported
-from ladder._run.arguments import check_matrices, check_no_overlap
-from ladder._run.layout import is_row_major
+from ladder._product.batch import Products, View
+from ladder._product.layout import one_product
+from ladder._run.arguments import matrix_shape
+from ladder._run.operator import Plan
 from ladder._shapes import Shape
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 
 Setting = int | str
-# Writes alpha * a @ b + beta * c to a row-major c. No side is empty.
-Launch = Callable[[Tensor, Tensor, Tensor, float, float], None]
+Launcher = Callable[[Tensor, Tensor, Tensor, float, float], None]  # c = alpha * a @ b + beta * c
 
 
 class Kernel(ABC):
@@ -30,18 +32,21 @@ class Kernel(ABC):
     settings: tuple[tuple[str, Setting], ...]  # what `configure` chose: empty for the defaults
 
     @property
-    @abstractmethod
-    def dtypes(self) -> tuple[torch.dtype, ...]: ...
+    def name(self) -> str:
+        """That of a rung, without its number."""
+        return self.path.stem[3:]
 
     @property
     @abstractmethod
-    def precision(self) -> str:
-        """How it multiplies fp32 operands."""
+    def declared(self) -> Declaration: ...
 
     @property
-    @abstractmethod
+    def dtypes(self) -> tuple[torch.dtype, ...]:
+        return self.declared.dtypes
+
+    @property
     def arch(self) -> Arch:
-        """The least architecture."""
+        return self.declared.arch
 
     @property
     @abstractmethod
@@ -79,8 +84,12 @@ class Kernel(ABC):
         """
 
     @abstractmethod
-    def launcher(self, dtype: torch.dtype, device: torch.device) -> Launch:
-        """How to run it on `device`. Raises Unsupported if it cannot run there."""
+    def revision(self, dtype: torch.dtype, device: torch.device) -> Hashable:
+        """It changes when a plan for this type and device must be made again."""
+
+    @abstractmethod
+    def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
+        """For one product with a row-major C. Raises Unsupported if it cannot run on `device`."""
 
     def trace(self, name: str, shape: Shape, dtype: torch.dtype) -> Trace:
         """What it does to memory, from the simulator."""
@@ -91,19 +100,26 @@ class Kernel(ABC):
             offered = " or ".join(DTYPE_NAMES[each] for each in dtypes)
             raise TypeError(f"{self.path.stem} multiplies {offered}, not {dtype!r}")
 
-    def run(self, a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> None:
-        """out = alpha * a @ b + beta * out, for any views."""
-        check_matrices(a, b, out)  # `torch.ops.ladder` comes straight here
-        self.check_dtype(a.dtype)
-        launch = self.launcher(a.dtype, a.device)
-        if out.numel() == 0:
-            return
-        check_no_overlap(a, b, out)
+    def plan(self, a: View, b: View, out: View | None, *scalars: float) -> Plan:
+        return _plan(self, self.revision(a.dtype, a.device), a, b, out)
+
+
+@functools.lru_cache(maxsize=4096)
+def _plan(kernel: Kernel, revision: Hashable, a: View, b: View, out: View | None) -> Plan:
+    shape = matrix_shape(a, b, out)
+    kernel.check_dtype(a.dtype)
+    product = one_product(a, b, out or View.contiguous(shape, a.dtype, a.device))
+    launch = kernel.launcher(product, a.dtype, a.device)
+
+    def with_copies(a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> None:
         if a.shape[1] == 0:  # a sum of nothing is 0, and so is a sum of one zero
-            a, b = a.new_zeros(a.shape[0], 1), b.new_zeros(1, b.shape[1])
-        # A view such as `z.conj().imag` only notes that its values are negated.
-        c = out.resolve_neg()
-        c = c if is_row_major(c) else c.contiguous()
-        launch(a.resolve_neg(), b.resolve_neg(), c, alpha, beta)
+            a, b = a.new_zeros(shape[0], 1), b.new_zeros(1, shape[1])
+        c = out if product.c.row_major else out.contiguous()
+        kernel.plan(View.of(a), View.of(b), View.of(c)).launch(a, b, c, alpha, beta)
         if c is not out:
             out.copy_(c)
+
+    if 0 in shape:
+        return Plan(shape, lambda *_: None)
+    chosen = launch if product.c.row_major and product.a.cols > 0 else with_copies
+    return Plan(shape, lambda a, b, c, alpha, beta=0.0: chosen(a, b, c, alpha, beta))

@@ -2,16 +2,32 @@
 
 import hashlib
 import re
+import threading
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from ladder._run.arguments import check_arguments
+from ladder._run.arguments import check_dense, check_scalars, matrix_shape
 from ladder._run.kernel import Kernel, Setting
-from ladder._run.operator import register
-from ladder._sim.trace import Trace
+from ladder._run.operator import Operator, needs_derivative
+from ladder._trace.trace import Trace
+
+_operators: dict[str, Operator] = {}
+_registering = threading.Lock()
+
+
+def _operator(name: str, kernel: Kernel) -> Operator:
+    """A name is registered once."""
+    with _registering:
+        if name not in _operators:
+            _operators[name] = Operator(
+                fresh=f"{name}_product(Tensor a, Tensor b, float alpha) -> Tensor",
+                into=f"{name}(Tensor a, Tensor b, Tensor(a!) out, float alpha, float beta) -> ()",
+                plan=kernel.plan,
+                result_shape=matrix_shape,
+            )
+        return _operators[name]
 
 
 class Rung:
@@ -29,7 +45,7 @@ class Rung:
         if number is None or kernel.settings:
             identity = hashlib.sha256(repr((kernel.path, kernel.settings)).encode()).hexdigest()
             name = f"custom_{re.sub('[^A-Za-z0-9]', '_', name)}_{identity[:8]}"
-        self._operator = register(name, kernel.run)
+        self._operator = _operator(name, kernel)
         self._activation = kernel.activation
         self._unfused = self.configure(activation="none") if self._activation else self
 
@@ -51,7 +67,12 @@ class Rung:
     @property
     def precision(self) -> str:
         """How it multiplies fp32 operands: "fma", "tf32" or "split"."""
-        return self._kernel.precision
+        return self._kernel.declared.precision
+
+    @property
+    def after(self) -> int | None:
+        """The number of the rung that it follows: its diff and its gain are against that one."""
+        return self._kernel.declared.after
 
     @property
     def config(self) -> dict[str, Setting]:
@@ -78,35 +99,19 @@ class Rung:
         beta: float = 0.0,
     ) -> Tensor:
         """Return `alpha * a @ b + beta * out`, in `out` if it is given."""
-        check_arguments(a, b, out, alpha, beta)
-        if out is None:
-            return self._product(a, b, float(alpha))
-        self._operator(a, b, out, float(alpha), float(beta))
-        torch.autograd.graph.increment_version(out)
-        return out
-
-    def _product(self, a: Tensor, b: Tensor, alpha: float) -> Tensor:
-        if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-            product: Tensor = _Differentiable.apply(self._unfused, a, b, alpha)
-            # An activation's gradient needs the product itself, which a fused kernel never writes.
-            return self._activation(product) if self._activation else product
-        out = a.new_empty(a.shape[0], b.shape[1])
-        self._operator(a, b, out, alpha, 0.0)
-        return out
+        check_dense("a", a)
+        check_dense("b", b)
+        check_scalars(alpha, beta, has_out=out is not None)
+        if out is not None:
+            check_dense("out", out)
+            self._operator.multiply_into(a, b, out, float(alpha), float(beta))
+            return out
+        if self._activation and needs_derivative(a, b):
+            # An activation's derivative needs the product, which a fused kernel never writes.
+            return self._activation(self._unfused(a, b, alpha=alpha))
+        return self._operator.multiply(a, b, float(alpha))
 
 
-class _Differentiable(torch.autograd.Function):
-    """Both gradients of a product are products, so the same rung computes them."""
-
-    @staticmethod
-    def forward(ctx: Any, rung: Rung, a: Tensor, b: Tensor, alpha: float) -> Tensor:
-        ctx.save_for_backward(a, b)
-        ctx.rung, ctx.alpha = rung, alpha
-        return rung._product(a, b, alpha)
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        a, b = ctx.saved_tensors
-        grad_a = ctx.rung._product(grad, b.T, ctx.alpha) if ctx.needs_input_grad[1] else None
-        grad_b = ctx.rung._product(a.T, grad, ctx.alpha) if ctx.needs_input_grad[2] else None
-        return None, grad_a, grad_b, None
+def kernel_of(rung: Rung) -> Kernel:
+    """What stands behind a rung. It is for the package, and no part of the public interface."""
+    return rung._kernel

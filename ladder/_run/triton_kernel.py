@@ -7,19 +7,17 @@ import tokenize
 from collections.abc import Callable, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from ladder._build.arch import HOPPER, Arch
-from ladder._build.source import digest_of
+from ladder._build.card import card, current_card
+from ladder._build.source import Declaration, digest_of
 from ladder._errors import Unsupported
-from ladder._run.card import card, current_card
-from ladder._run.kernel import Kernel, Launch, Setting
-
-if TYPE_CHECKING:
-    from ladder._triton.launch import Launcher
+from ladder._product.batch import Products
+from ladder._run.kernel import Kernel, Launcher, Setting
 
 _OLDEST_TRITON = (3, 6)
 _SIZES = {
@@ -42,7 +40,7 @@ def _declarations(path: Path) -> dict[str, Any]:
 
 
 @functools.cache
-def _launcher(stem: str) -> "Launcher":
+def _launcher(stem: str) -> Callable[..., None]:
     try:
         import triton
     except ImportError as error:
@@ -50,9 +48,9 @@ def _launcher(stem: str) -> "Launcher":
     if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
         oldest = ".".join(map(str, _OLDEST_TRITON))
         raise Unsupported(f"{stem} needs Triton {oldest} or later, not {triton.__version__}")
-    from ladder._triton.launch import Launcher
+    from ladder._triton.launch import ImportedRung
 
-    return Launcher(stem)
+    return ImportedRung(stem)
 
 
 @functools.lru_cache(maxsize=8)
@@ -74,22 +72,17 @@ class TritonKernel(Kernel):
         self.path = path
         self.settings = settings
 
-    @property
-    def dtypes(self) -> tuple[torch.dtype, ...]:
-        return (torch.float16, torch.bfloat16)
-
-    @property
-    def precision(self) -> str:
-        return "fma"  # the default of every file: it multiplies no fp32
-
     @functools.cached_property
-    def arch(self) -> Arch:
-        return Arch.parse(_declarations(self.path)["ARCH"])
+    def declared(self) -> Declaration:
+        fields = _declarations(self.path)
+        types, arch = (torch.float16, torch.bfloat16), Arch.parse(fields["ARCH"])
+        return Declaration(types, "fma", arch, fields["ALIGN"] or 1, fields.get("AFTER"))
 
     @property
     def digests(self) -> tuple[str, str]:
-        text = self.path.read_bytes().replace(b"\r\n", b"\n")
-        return digest_of([_without_comments(text.decode()).encode()]), digest_of([text])
+        files = (self.path, self.path.with_name("activations.py"))
+        texts = [file.read_bytes().replace(b"\r\n", b"\n") for file in files]
+        return digest_of(_without_comments(t.decode()).encode() for t in texts), digest_of(texts)
 
     @property
     def config(self) -> dict[str, Setting]:
@@ -138,7 +131,10 @@ class TritonKernel(Kernel):
         tile = {name: int(size) for name, size in self.config.items() if name in _SIZES}
         return compile_to_ptx(self.path.stem, dtype, arch, tile, self._switches)
 
-    def launcher(self, dtype: torch.dtype, device: torch.device) -> Launch:
+    def revision(self, dtype: torch.dtype, device: torch.device) -> None:
+        """Python imports the file once."""
+
+    def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
         if device.type == "cuda":
             self._require(card(device.index).arch)
         elif dtype != torch.float16:

@@ -8,11 +8,10 @@ from typing import Any
 
 import torch
 
-from ladder._build.source import DTYPE_NAMES, Source
-from ladder._build.variant import Settings
+from ladder._build.card import Card
+from ladder._build.source import DTYPE_NAMES, Settings, Source
 from ladder._files import cache_dir
 from ladder._formats import Format
-from ladder._run.card import Card
 
 _FORMAT = Format("tuning file", version=1)
 
@@ -36,7 +35,9 @@ def read_tuning(card: Card) -> dict[str, dict[str, Any]]:
 
 def _has_sizes(result: object) -> bool:
     best = result.get("best") if isinstance(result, dict) else None
-    return isinstance(best, dict) and all(isinstance(size, int) for size in best.values())
+    return isinstance(best, dict) and all(
+        name.isidentifier() and isinstance(size, int) for name, size in best.items()
+    )
 
 
 def tuning_result(source: Source, dtype: torch.dtype, card: Card) -> dict[str, Any] | None:
@@ -55,7 +56,7 @@ def save_tuning(source: Source, dtype: torch.dtype, card: Card, result: dict[str
 
 @functools.cache
 def tuned_settings(source: Source, dtype: torch.dtype, card: Card) -> Settings:
-    if not any(source.constants.tunables.values()):
+    if not source.is_tunable:
         return ()
     try:
         return _best_sizes(source, dtype, card)
@@ -73,9 +74,10 @@ def _best_sizes(source: Source, dtype: torch.dtype, card: Card) -> Settings:
                 f"{tuning_path(card)}, and `ladder tune` searches again."
             )
         return ()
-    if rule := source.broken_rule(result["best"], card.arch):
+    best = tuple(sorted(result["best"].items()))
+    if rule := source.constants(best, card.arch, dtype).broken_rule:
         raise ValueError(
             f"{tuning_path(card)}: the tuning file has sizes that {source.path.stem} cannot use "
             f"({rule})"
         )
-    return tuple(sorted(result["best"].items()))
+    return best

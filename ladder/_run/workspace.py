@@ -2,12 +2,11 @@
 
 import ctypes
 import functools
-from pathlib import Path
 
 import torch
 
-from ladder._build.cache import cached_folder
-from ladder._build.nvcc import run_tool
+from ladder._build import ninja
+from ladder._build.nvcc import compiler_error
 from ladder._build.toolchain import find_host_compiler
 from ladder._files import CSRC
 
@@ -25,13 +24,12 @@ class _Torch(ctypes.Structure):
 
 @functools.cache
 def workspace_library() -> ctypes.CDLL:
-    compiler = find_host_compiler()
-
-    def compile_into(folder: Path) -> None:
-        run_tool([compiler, *_FLAGS, _SOURCE, "-o", "workspace.so"], _SOURCE, folder)
-
-    folder = cached_folder("workspace", (_SOURCE.read_bytes(), _FLAGS, compiler), compile_into)
-    library, theirs = ctypes.CDLL(str(folder / "workspace.so")), ctypes.CDLL(torch._C.__file__)
+    command = (find_host_compiler(), *_FLAGS, _SOURCE, "-o", "workspace.so")
+    folder = ninja.cache_folder("workspace", (_SOURCE.read_bytes(), command))
+    step = ninja.Step(folder, "workspace", command, (".so",))
+    if failed := ninja.run([step]):
+        raise compiler_error(_SOURCE, failed[step])
+    library, theirs = ctypes.CDLL(str(step.file(".so"))), ctypes.CDLL(torch._C.__file__)
     given = _Torch.in_dll(library, "ladder_torch")
     for name in _FUNCTIONS:
         setattr(given, name, ctypes.cast(theirs[f"aoti_torch_{name}"], ctypes.c_void_p))

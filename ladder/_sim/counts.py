@@ -1,20 +1,15 @@
-"""A trace: what a kernel did to memory, line by line. It holds counts, and never a time."""
+"""What a kernel did to memory, line by line. These are counts, and never a time."""
 
-import importlib
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, get_args
+from typing import NamedTuple, TypedDict, get_args
 
 import numpy as np
 import torch
 
 from ladder._shapes import Shape, flops
-from ladder._sim import table
 from ladder._sim.stages import Hold
 from ladder._sim.traffic import Access, Op, Space, Traffic
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 class Launch(NamedTuple):
@@ -39,15 +34,8 @@ class Where(TypedDict, total=False):
     op: Op | None
 
 
-def _drawings() -> Any:
-    """Drawing is a layer above this one, and slow to import, so it is fetched only on demand."""
-    return importlib.import_module("ladder._draw.trace")
-
-
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
-class Trace:
-    """Print it for a table. In a notebook it also draws itself."""
-
+class Counts:
     name: str
     shape: Shape
     dtype: torch.dtype
@@ -132,29 +120,3 @@ class Trace:
     @property
     def blocks(self) -> int:
         return sum(math.prod(launch.grid) for launch in self.launches)
-
-    def draw_lanes(self, *others: "Trace", **where: Unpack[Where]) -> "Figure":
-        """Which lane touches which address of global memory. Other traces go alongside."""
-        figure: Figure = _drawings().draw_lanes([self, *others], where)
-        return figure
-
-    def draw_banks(self, *others: "Trace", **where: Unpack[Where]) -> "Figure":
-        """The 32 banks during one request: that of the matching access with the worst conflicts."""
-        figure: Figure = _drawings().draw_banks([self, *others], where)
-        return figure
-
-    def draw_owners(self, *others: "Trace") -> "Figure":
-        """Which thread writes which output."""
-        figure: Figure = _drawings().draw_owners([self, *others])
-        return figure
-
-    def draw_pipeline(self, *others: "Trace") -> "Figure":
-        """Which stage each producer and consumer holds, in the order of this run."""
-        figure: Figure = _drawings().draw_pipeline([self, *others])
-        return figure
-
-    def __repr__(self) -> str:
-        return table.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return table.as_html(self) + str(_drawings().overview_as_html(self))

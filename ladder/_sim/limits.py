@@ -1,6 +1,7 @@
 """How much work the simulator takes on."""
 
 import math
+from numbers import Integral
 
 from ladder._shapes import Shape
 
@@ -20,6 +21,17 @@ def check_size(shape: Shape, *, traced: bool, products: int = 1) -> None:
             f"{'traces' if traced else 'runs CPU tensors'} up to M×N×K = {round(limit ** (1 / 3))}³"
             f" (a side counts as at least {_LEAST_SIDE}). {advice}"
         )
+
+
+def checked_for_tracing(shape: Shape) -> Shape:
+    for side, size in zip("mnk", shape, strict=True):
+        if isinstance(size, bool) or not isinstance(size, Integral):
+            raise TypeError(f"{side} must be an integer, not {type(size).__name__}")
+        if size < 1:
+            raise ValueError(f"{side} must be at least 1 for there to be anything to trace")
+    m, n, k = map(int, shape)
+    check_size((m, n, k), traced=True)
+    return m, n, k
 
 
 def step_limit(shape: Shape) -> int:

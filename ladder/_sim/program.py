@@ -19,14 +19,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ladder._build import nvcc
+from ladder._build.card import SIMULATED_CARD
 from ladder._build.variant import Variant
 from ladder._errors import KernelFault, Unsupported
 from ladder._shapes import Shape
-from ladder._sim.build import build
+from ladder._sim.build import for_simulator, simulator_of
 from ladder._sim.limits import step_limit
 from ladder._sim.lines import Sites
-
-SM_COUNT = 132  # an H100's, so that a rung which chooses by shape chooses as it would there
 
 _STOPS = (KernelFault, Unsupported, MemoryError)  # by Stop, in csrc/sim/base/fault.h
 _MOST_PRINTED = 2**21  # characters
@@ -37,7 +36,7 @@ _MISSING_SYMBOL = re.compile(r"undefined symbol: (\w+)")
 class Conditions:
     """How the simulated card and its operands differ from the usual, and what was noticed there."""
 
-    sm_count: int = SM_COUNT
+    sm_count: int = SIMULATED_CARD.sm_count
     row_stride: int | None = None  # as the kernel is told it. The gaps take no memory
     warnings: list[str] = field(default_factory=list)
 
@@ -64,6 +63,7 @@ class Extent(NamedTuple):
     rows: int
     cols: int
     stride: int
+    itemsize: int
     simulated_stride: int | None = None
 
 
@@ -79,9 +79,8 @@ class Program:
     Its entry point takes a `problem`, whose fields a, b and c start with pointers to `extents`.
     """
 
-    def __init__(self, variant: Variant, *, symbol: str = "ladder_gemm") -> None:
-        self._variant, self._symbol = variant, symbol
-        self.build = build(variant)
+    def __init__(self, variant: Variant) -> None:
+        self._variant, self.build = variant, nvcc.made(for_simulator(variant))
 
     def run(self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent]) -> None:
         """A fault leaves the operands unchanged."""
@@ -97,7 +96,7 @@ class Program:
 
     def _rows(self, problem: ctypes.Structure, name: str, extent: Extent) -> np.ndarray:
         """The operand's bytes, where they lie."""
-        size = self._variant.dtype.itemsize
+        size = extent.itemsize
         span = ((extent.rows - 1) * extent.stride + extent.cols) * size
         memory = (ctypes.c_uint8 * span).from_address(_pointer(problem, name))
         shape, strides = (extent.rows, extent.cols * size), (extent.stride * size, 1)
@@ -114,17 +113,16 @@ class Program:
         fields = type(problem)
         card = (problem.sm_count, self._variant.arch.shared_bytes)
         lines: list[tuple[object, ...]] = [
-            (self._symbol, *card, step_limit(shape), int(traced), fields.allocate.offset)
+            (*card, step_limit(shape), int(traced), fields.allocate.offset)
         ]
         for name, extent in zip("abc", extents, strict=True):
             (folder / name.upper()).write_bytes(self._rows(problem, name, extent).tobytes())
             sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
             # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
-            layout = (self._variant.dtype.itemsize, _pointer(problem, name) % 64)
+            layout = (extent.itemsize, _pointer(problem, name) % 64)
             lines.append((getattr(fields, name).offset, *sizes, *layout))
-        compiled = self.build.compiled
-        for symbol, used in compiled.resources.items():
-            lines.append((symbol, used.registers, int(not compiled.ignores_setmaxnreg)))
+        for symbol, used in self.build.resources.items():
+            lines.append((symbol, used.registers, int(not self.build.ignores_setmaxnreg)))
         (folder / "job").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
         (folder / "problem").write_bytes(bytes(problem))
 
@@ -143,7 +141,7 @@ class Program:
             yield folder, report, sites
 
     def _report(self, folder: Path) -> dict[str, Any]:
-        command = [self.build.simulator, self.build.library, self.build.compiled.ptx]
+        command = [simulator_of(self.build), self.build.library, self.build.ptx]
         with (folder / "errors").open("w+", errors="replace") as errors:
             status = _run_printing(command, folder, errors)
             errors.seek(0)

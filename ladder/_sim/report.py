@@ -7,10 +7,10 @@ from typing import Any, get_args
 import torch
 
 from ladder._shapes import Shape
+from ladder._sim.counts import Counts, Launch, Owners
 from ladder._sim.lines import Line, Sites
 from ladder._sim.program import Traced
 from ladder._sim.stages import holds_of
-from ladder._sim.trace import Launch, Owners, Trace
 from ladder._sim.traffic import Access, Op, Traffic, summed
 
 
@@ -55,9 +55,9 @@ def _by_line(entries: list[dict[str, Any]], sites: Sites) -> tuple[Access, ...]:
     return tuple(sorted(merged, key=lambda access: (access.file, access.line)))
 
 
-def make_trace(name: str, shape: Shape, dtype: torch.dtype, traced: Traced) -> Trace:
+def counts_of(name: str, shape: Shape, dtype: torch.dtype, traced: Traced) -> Counts:
     counts, sites, owners = traced
-    return Trace(
+    return Counts(
         name=name,
         shape=shape,
         dtype=dtype,

@@ -1,16 +1,13 @@
 """A trace as a table, for a terminal or a notebook."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 from ladder._build.source import DTYPE_NAMES
+from ladder._sim.counts import Counts
 from ladder._sim.traffic import Access, Traffic
+from ladder._tables import Table
 
-if TYPE_CHECKING:
-    from ladder._sim.trace import Trace
-
-_HEADINGS = ("line", "access", "bytes", "requests", "sectors", "wavefronts", "least", "source")
-_WORDS = ("access", "source")  # the other columns are numbers
+_COLUMNS = (">line", "access", ">bytes", ">requests", ">sectors", ">wavefronts", ">least", "source")
 _KEY = "bytes: per lane. sectors (global), wavefronts (shared) and the least possible: per request."
 _CODE_WIDTH = 48
 
@@ -19,7 +16,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def _row(access: Access) -> tuple[str, ...]:
+def _row(access: Access, width: int | None = None) -> tuple[str, ...]:
     least = (access.ideal_sectors + access.ideal_wavefronts) / access.requests
     return (
         str(access.line),
@@ -29,11 +26,11 @@ def _row(access: Access) -> tuple[str, ...]:
         _number(access.sectors_per_request) if access.space == "global" else "",
         _number(access.wavefronts_per_request) if access.space == "shared" else "",
         _number(least),
-        access.code,
+        f"{access.code[: width - 1]}…" if width and len(access.code) > width else access.code,
     )
 
 
-def _title(trace: "Trace") -> str:
+def _title(trace: Counts) -> str:
     return f"{trace.name}, {'×'.join(map(str, trace.shape))} in {DTYPE_NAMES[trace.dtype]}"
 
 
@@ -43,7 +40,7 @@ def _per_fma(loads: Traffic, ratio: float) -> str:
     return f"; {_number(ratio)} loads per FMA" if by_threads else ""
 
 
-def _totals(trace: "Trace") -> list[tuple[str, str]]:
+def _totals(trace: Counts) -> list[tuple[str, str]]:
     rows = [
         (
             "launch",
@@ -77,42 +74,19 @@ def _totals(trace: "Trace") -> list[tuple[str, str]]:
     return rows
 
 
-def as_text(trace: "Trace") -> str:
-    rows = [_HEADINGS, *map(_row, trace.accesses)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-
-    def line(row: tuple[str, ...]) -> str:
-        *cells, code = row
-        aligned = (
-            cell.ljust(width) if heading in _WORDS else cell.rjust(width)
-            for cell, width, heading in zip(cells, widths, _HEADINGS, strict=False)
-        )
-        return "  ".join(
-            [*aligned, code if len(code) <= _CODE_WIDTH else f"{code[: _CODE_WIDTH - 1]}…"]
-        )
-
+def as_text(trace: Counts) -> str:
+    table = Table("", _COLUMNS, [_row(each, _CODE_WIDTH) for each in trace.accesses])
     totals = (f"{name:<9}{text}" for name, text in _totals(trace))
-    return "\n".join([_title(trace), "", *map(line, rows), _KEY, "", *totals])
+    return "\n".join([_title(trace), "", table.text(), _KEY, "", *totals])
 
 
-def _html_row(cells: tuple[str, ...], *, tag: str = "td", wasteful: bool = False) -> str:
-    def cell(heading: str, text: str) -> str:
-        style = f"text-align:{'left' if heading in _WORDS else 'right'};padding:2px 8px"
-        if wasteful and text and heading in ("sectors", "wavefronts"):
-            style += ";font-weight:bold;background:rgba(213,94,0,.25)"
-        content = (
-            f"<code>{escape(text)}</code>" if (tag, heading) == ("td", "source") else escape(text)
-        )
-        return f'<{tag} style="{style}">{content}</{tag}>'
-
-    return f"<tr>{''.join(map(cell, _HEADINGS, cells))}</tr>"
-
-
-def as_html(trace: "Trace") -> str:
-    rows = "".join(_html_row(_row(each), wasteful=each.waste >= 2) for each in trace.accesses)
+def as_html(trace: Counts) -> str:
+    wasteful = {
+        (row, _COLUMNS.index(">sectors" if each.space == "global" else ">wavefronts"))
+        for row, each in enumerate(trace.accesses)
+        if each.waste >= 2
+    }
+    table = Table(_title(trace), _COLUMNS, list(map(_row, trace.accesses)))
+    html = table.html(marked=wasteful, code=_COLUMNS.index("source"))
     totals = "<br>".join(f"<b>{name}</b> {escape(text)}" for name, text in _totals(trace))
-    return (
-        f"<p><b>{escape(_title(trace))}</b></p>"
-        f"<table><thead>{_html_row(_HEADINGS, tag='th')}</thead><tbody>{rows}</tbody></table>"
-        f"<p><small>{_KEY}</small></p><p>{totals}</p>"
-    )
+    return f"{html}<p><small>{_KEY}</small></p><p>{totals}</p>"

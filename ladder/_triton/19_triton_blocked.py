@@ -38,18 +38,18 @@ def triton_blocked(
     a_pointers = a + rows * a_row_stride + steps.to(tl.int64)[None, :] * a_col_stride  # BM x BK
     b_pointers = b + steps.to(tl.int64)[:, None] * b_row_stride + cols * b_col_stride  # BK x BN
 
-    sums = tl.zeros((BM, BN), dtype=tl.float32)
+    acc = tl.zeros((BM, BN), dtype=tl.float32)
     for k0 in range(0, k, BK):
         # Past an edge the mask gives zero, which adds nothing to a sum.
         a_tile = tl.load(a_pointers, mask=(rows < m) & (steps[None, :] < k - k0), other=0.0)
         b_tile = tl.load(b_pointers, mask=(steps[:, None] < k - k0) & (cols < n), other=0.0)
-        sums = tl.dot(a_tile, b_tile, sums)
+        acc = tl.dot(a_tile, b_tile, acc)
         a_pointers += tl.cast(a_col_stride, tl.int64) * BK
         b_pointers += tl.cast(b_row_stride, tl.int64) * BK
 
     c_pointers = c + rows * c_row_stride + cols
     inside = (rows < m) & (cols < n)
-    result = alpha * sums
+    result = alpha * acc
     if READS_C:  # with beta = 0, C may hold NaN, and 0 * NaN is NaN
         result += beta * tl.load(c_pointers, mask=inside).to(tl.float32)
     tl.store(c_pointers, result.to(c.dtype.element_ty), mask=inside)

@@ -1,8 +1,9 @@
-"""Rung 20: tensor descriptors, a persistent loop in grouped order, and a fused activation.
+"""Rung 20: tensor descriptors.
 
-A descriptor hands a tile's addresses and edges to the copy engine, so the pointers and masks of
-rung 19 are gone. The activation runs while the sums are still in registers: a kernel of its own
-would read all of C back and write it again.
+A descriptor hands a tile's addresses and edges to TMA, so the pointers and masks of rung 19 are
+gone. Three further steps each have a setting. `schedule` makes the programs persistent, and GROUP
+orders their tiles, both as in rung 16. `activation` runs while the accumulators are in registers:
+a kernel of its own would read all of C back and write it again.
 """
 
 from typing import Any
@@ -12,18 +13,23 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from ladder._run.card import sm_count
-from ladder._run.layout import row_stride
-from ladder._triton.configs import as_configs
+from ladder._product.layout import row_stride
+from ladder._triton.activations import activated
+from ladder._triton.configs import as_configs, sm_count
 
+AFTER = 19
 ARCH = "sm_90"
-ALIGN = 16  # the copy engine needs the rows of A, B and C on multiples of this many bytes
+ALIGN = 16  # TMA needs the rows of A, B and C on multiples of this many bytes
 TILES = [  # the last is for products too small to be worth a search, and fits every card
     {"BM": 128, "BN": 256, "BK": 64, "GROUP": 8, "WARPS": 8, "STAGES": 4},
     {"BM": 128, "BN": 128, "BK": 64, "GROUP": 8, "WARPS": 4, "STAGES": 5},
     {"BM": 64, "BN": 128, "BK": 64, "GROUP": 8, "WARPS": 4, "STAGES": 3},
 ]
-SWITCHES = {"activation": ("none", "relu", "gelu", "silu"), "descriptors": ("host", "device")}
+SWITCHES = {
+    "activation": ("none", "relu", "gelu", "silu"),
+    "descriptors": ("host", "device"),
+    "schedule": ("persistent", "tiles"),
+}
 
 
 @triton.jit
@@ -37,26 +43,11 @@ def grouped_corner(tile, m, n, BM: tl.constexpr, BN: tl.constexpr, GROUP: tl.con
 
 
 @triton.jit
-def normal_cdf(x):
-    """Abramowitz and Stegun's 26.2.17, within 1e-7. tl.erf is too long to be worth fusing."""
-    t = tl.fdiv(1.0, 1 + 0.2316419 * tl.abs(x))
-    series = 0.31938153 + t * (-0.35656378 + t * (1.78147794 + t * (-1.82125598 + t * 1.33027443)))
-    tail = series * t * tl.exp2(-0.72134752 * x * x - 1.32574806)  # the power is the normal density
-    return tl.where(x < 0, tail, 1 - tail)
-
-
-@triton.jit
-def finish(c, row, col, sums, alpha, beta, READS_C: tl.constexpr, ACTIVATION: tl.constexpr):
-    result = alpha * sums
+def epilogue(c, row, col, acc, alpha, beta, READS_C: tl.constexpr, ACTIVATION: tl.constexpr):
+    result = alpha * acc
     if READS_C:
         result += beta * c.load([row, col]).to(tl.float32)
-    if ACTIVATION == "relu":
-        result = tl.where(result < 0, 0.0, result)  # tl.maximum would turn NaN into 0
-    elif ACTIVATION == "gelu":
-        result = result * normal_cdf(result)
-    elif ACTIVATION == "silu":
-        result = result * tl.sigmoid(result)
-    c.store([row, col], result.to(c.dtype))
+    c.store([row, col], activated(result, ACTIVATION).to(c.dtype))
 
 
 def set_block_shapes(call: dict[str, Any]) -> None:
@@ -84,27 +75,27 @@ def triton_tma(
     tiles = tl.cdiv(m, BM) * tl.cdiv(n, BN)
     for tile in tl.range(tl.program_id(0), tiles, tl.num_programs(0), flatten=True):
         row, col = grouped_corner(tile, m, n, BM, BN, GROUP)
-        sums = tl.zeros((BM, BN), dtype=tl.float32)
+        acc = tl.zeros((BM, BN), dtype=tl.float32)
         for step in range(tl.cdiv(k, BK)):
-            sums = tl.dot(a.load([row, step * BK]), b.load([step * BK, col]), sums)
+            acc = tl.dot(a.load([row, step * BK]), b.load([step * BK, col]), acc)
 
         # C leaves through shared memory. Half a tile at a time leaves room for one more stage.
-        left, right = sums.reshape(BM, 2, BN // 2).permute(0, 2, 1).split()
-        finish(c, row, col, left, alpha, beta, READS_C, ACTIVATION)
-        finish(c, row, col + BN // 2, right, alpha, beta, READS_C, ACTIVATION)
+        left, right = acc.reshape(BM, 2, BN // 2).permute(0, 2, 1).split()
+        epilogue(c, row, col, left, alpha, beta, READS_C, ACTIVATION)
+        epilogue(c, row, col + BN // 2, right, alpha, beta, READS_C, ACTIVATION)
 
 
 def gemm(
     kernel: triton.KernelInterface, a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float,
-    *, activation: str, descriptors: str,
+    *, activation: str, descriptors: str, schedule: str,
 ) -> None:  # fmt: skip
     """`kernel` is the one above: autotuned, or held to one tile."""
     (m, k), n = a.shape, b.shape[1]
 
     def grid(tile: dict[str, int]) -> tuple[int]:
         tiles = triton.cdiv(m, tile["BM"]) * triton.cdiv(n, tile["BN"])
-        rounds = triton.cdiv(tiles, sm_count(c.device))
-        return (triton.cdiv(tiles, rounds),)  # the fewest programs that finish in that many
+        waves = triton.cdiv(tiles, sm_count(c.device)) if schedule == "persistent" else 1
+        return (triton.cdiv(tiles, waves),)  # the fewest programs that finish in that many
 
     def operand(matrix: Tensor) -> Tensor | TensorDescriptor:
         if descriptors == "device":

@@ -3,7 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+import torch
 import triton
+
+from ladder._build.card import card
+from ladder._sim.program import current_conditions
 
 
 def as_configs(
@@ -18,3 +22,8 @@ def as_configs(
             triton.Config(options, num_warps=warps, num_stages=stages, pre_hook=pre_hook)
         )
     return configs
+
+
+def sm_count(device: torch.device) -> int:
+    """The interpreter runs on the simulator's card, which `check` makes small for one case."""
+    return (card(device.index) if device.type == "cuda" else current_conditions()).sm_count

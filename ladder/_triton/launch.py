@@ -11,7 +11,7 @@ import triton
 from torch import Tensor
 
 from ladder._errors import Unsupported
-from ladder._run.layout import readable
+from ladder._product.layout import readable
 from ladder._triton.configs import as_configs
 
 Tile = tuple[tuple[str, int], ...]
@@ -19,7 +19,7 @@ Tile = tuple[tuple[str, int], ...]
 _WORTH_A_SEARCH = 2**30  # multiply-adds. Below this, any tile takes about as long as a launch
 
 
-class Launcher:
+class ImportedRung:
     """One rung's file, imported."""
 
     def __init__(self, stem: str) -> None:

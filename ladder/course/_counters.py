@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import torch
 
+from ladder._build.card import Card
 from ladder._draw import plots
 from ladder._draw.style import Figure
 from ladder._errors import Unsupported
+from ladder._formats import convert
 from ladder._profile.profile import profile
-from ladder._record.decode import decode
 from ladder._record.measurements import FAMILY_LABELS, Counters, Experiment, Family
 from ladder._record.record import STALE, STALE_NOTE, Record
-from ladder._run.card import Card
+from ladder._run.rung import kernel_of
 from ladder._shapes import shape_text
 from ladder.course import _experiment, _gpu, _records
 from ladder.course._finding import Finding, table, transposed
@@ -80,7 +81,7 @@ class _Target:
             if (baseline := record.baseline(self.family)) and baseline.counters:
                 found.insert(0, _wrapped(card, {}, baseline.counters))
         elif (result := self.entry.within(record)) and result.counters:
-            is_configured = bool(self.entry.rung._kernel.settings)
+            is_configured = bool(kernel_of(self.entry.rung).settings)
             if self.entry.has_settings_of(result) or not (exact or is_configured):
                 sources = {result.name: result.digest} if result.is_stale else self.sources
                 found.insert(0, _wrapped(card, sources, result.counters))
@@ -93,7 +94,7 @@ def _wrapped(card: str, sources: dict[str, str], counters: Counters) -> Experime
 
 
 def _unwrapped(result: Experiment) -> Counters:
-    return decode(Counters, result.value, "counters")
+    return convert(result.value, Counters)
 
 
 _profiled: dict[str, Experiment] = {}  # in this process

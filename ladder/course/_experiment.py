@@ -19,7 +19,7 @@ from ladder._files import write_atomically
 from ladder._measure.bench import time_subject
 from ladder._measure.timer import BRIEF
 from ladder._record.measurements import Experiment, Timing
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding
 from ladder.course._source import Which, rung_of
@@ -28,7 +28,7 @@ OUTBOX = "LADDER_EXPERIMENTS"  # names the folder where the notebook runner coll
 
 
 def sources_of(rungs: Sequence[Rung]) -> dict[str, str]:
-    return {rung.name: rung._kernel.digest for rung in rungs}
+    return {rung.name: kernel_of(rung).digest for rung in rungs}
 
 
 def post(name: str, result: Experiment) -> None:

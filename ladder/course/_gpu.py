@@ -3,16 +3,16 @@
 import contextlib
 import functools
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 
+from ladder._build.card import Card, current_card
 from ladder._errors import Unsupported
 from ladder._files import cache_dir
-from ladder._run.card import Card, current_card
-from ladder._run.rung import Rung
+from ladder._run.building import Order, build_all
+from ladder._run.rung import Rung, kernel_of
 
 NO_GPU = "There is no GPU here."
 
@@ -38,8 +38,9 @@ def _lock(folder: Path) -> FileLock:
 def turn(*, builds: Iterable[tuple[Rung, torch.dtype]] = ()) -> Iterator[None]:
     """Have the GPU alone. What is to run is built first, so that nobody waits for a compiler."""
     required()
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda build: build[0]._kernel.prepare(build[1]), builds))
+    errors = build_all([Order(kernel_of(rung), dtype) for rung, dtype in builds])
+    if error := next(filter(None, errors), None):
+        raise error
     _settle()  # the first time, this creates the context, which is slow and mostly host work
     with _lock(cache_dir()):
         try:

@@ -11,7 +11,7 @@ from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung
 from ladder._shapes import Shape, shape_text
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 from ladder.course._code import Code
 from ladder.course._exercise import Exercise, Verdict
 from ladder.course._source import changes

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ladder._build.arch import Arch
 from ladder._errors import Unsupported
+from ladder._run.rung import kernel_of
 from ladder._run.triton_kernel import TritonKernel
 from ladder.course._finding import Finding
 from ladder.course._gpu import sentence
@@ -17,7 +18,7 @@ def ptx_mix(
     """How many instructions of each Triton rung start with each of `count`. No GPU is needed."""
     mix: dict[str, dict[str, int]] = {name: {} for name in count}
     for rung in map(rung_of, rungs):
-        if not isinstance(kernel := rung._kernel, TritonKernel):
+        if not isinstance(kernel := kernel_of(rung), TritonKernel):
             raise ValueError(f"{rung.name} is not written in Triton: use instruction_mix")
         for arch in archs:
             try:

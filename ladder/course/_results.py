@@ -16,7 +16,7 @@ from ladder._record.measurements import Family, Roofs
 from ladder._record.record import Machine, Record, Result
 from ladder._recorder.machine import describe_machine
 from ladder._recorder.one_rung import measure_rung
-from ladder._run.rung import Rung
+from ladder._run.rung import Rung, kernel_of
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding
 from ladder.course._source import Which, rung_of
@@ -47,11 +47,11 @@ class Entry:
         result = self.within(record)
         if result is None or result.headline is None or record.shape != HEADLINE:
             return None
-        same = result.digest in self.rung._kernel.digests and self.has_settings_of(result)
+        same = result.digest in kernel_of(self.rung).digests and self.has_settings_of(result)
         return result if same else None
 
     def has_settings_of(self, result: Result) -> bool:
-        return result.config == self.rung._kernel.config_for(self.dtype)
+        return result.config == kernel_of(self.rung).config_for(self.dtype)
 
 
 _measured: dict[tuple[str, str, Family], Result] = {}  # in this process
@@ -60,12 +60,12 @@ _measured: dict[tuple[str, str, Family], Result] = {}  # in this process
 def _on_this_card(entry: Entry, *, fresh: bool) -> tuple[Result, bool]:
     """Its result here, and whether that was taken from a saved record."""
     saved = next(filter(None, map(entry.current_in, _records.of_this_card())), None)
-    key = entry.rung.name, entry.rung._kernel.digest, entry.family
+    key = entry.rung.name, kernel_of(entry.rung).digest, entry.family
     if not fresh and key not in _measured and saved:
         return saved, True
     if fresh or key not in _measured:
         with contextlib.suppress(Unsupported, BuildError):  # `measure_rung` records the reason
-            entry.rung._kernel.prepare(entry.dtype)  # before the turn, which others wait for
+            kernel_of(entry.rung).prepare(entry.dtype)  # before the turn, which others wait for
         with _gpu.turn():
             result = measure_rung(entry.rung, dtype=entry.dtype)
         _measured[key] = dataclasses.replace(result, counters=saved.counters if saved else None)
@@ -131,7 +131,7 @@ def gather(
     `fresh` times `focus` again. Results for `context` come first, if they are there to be had.
     """
     for rung in (entry.rung for entry in entries):
-        if rung.number is None or rung._kernel.settings:  # no record could stand in for it
+        if rung.number is None or kernel_of(rung).settings:  # no record could stand in for it
             raise ValueError(f"{rung} is not one of the ladder's own: time it with ladder.bench")
     try:
         return _live(entries, context, focus, fresh, roofs)
@@ -157,7 +157,7 @@ def record(*rungs: Which, dtype: torch.dtype | None = None) -> Finding[Record]:
     It is from this GPU if that can run them all. If it has a value, each rung has a `headline`.
     """
     entries = entries_of(rungs, dtype)
-    neediest = max(entries, key=lambda entry: entry.rung._kernel.arch.number)
+    neediest = max(entries, key=lambda entry: kernel_of(entry.rung).arch.number)
     found = gather(entries, focus=neediest, roofs=True)
     if found.value is None:
         return found

@@ -101,11 +101,14 @@ def changes(before: str, after: str, *, context: int) -> str:
 
 
 def diff(which: Which, *, since: Which | None = None, context: int = 2, fold: bool = False) -> Text:
-    """What a rung changes in the rung before it, or in `since`. `fold` hides it until clicked."""
+    """What a rung changes in the one that it follows, or in `since`. `fold` hides it at first."""
     after = rung_of(which)
-    if since is None and after.number in (None, 1):
+    before = after.after if since is None else since
+    if before is None and (after.number or 0) > 1:  # it starts again, so any rung is as good
+        before = (after.number or 0) - 1
+    if before is None:
         raise ValueError(f"no rung comes before {after.name}: name one with since=")
-    paths = _path((after.number or 0) - 1 if since is None else since), after.path
+    paths = _path(before), after.path
     old, new = (path.read_text(encoding="utf-8") for path in paths)
     names = " → ".join(f"`{_shown_name(path)}`" for path in paths)
     shown = Text(names, changes(old, new, context=context))

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import torch
 
+from ladder._charts.figures import FIGURES
+from ladder._charts.naming import GROUPS, NothingToDraw, rung_label
+from ladder._charts.roofline import roofline_figure
+from ladder._charts.tuning import tuning_figure
 from ladder._check.check import check
-from ladder._draw.figures import FIGURES
-from ladder._draw.naming import GROUPS, NothingToDraw, rung_label
 from ladder._draw.plots import figures_of
-from ladder._draw.roofline import roofline_figure
 from ladder._draw.style import Figure
-from ladder._draw.tuning import tuning_figure
 from ladder._errors import Unsupported
 from ladder._record.measurements import baseline_family
-from ladder._record.record import STALE_NOTE, Record, Result
+from ladder._record.record import STALE_NOTE, Record, Result, followed
 from ladder._run.catalogue import rungs as all_rungs
 from ladder._shapes import shape_text
 from ladder.course import _gpu, _records
@@ -48,7 +48,10 @@ def _speeds(found: Finding[Record], *, bold: str = "") -> Text:
     for family in dict.fromkeys(baseline_family(result.family) for result in results):
         members = [result for result in results if baseline_family(result.family) == family]
         pairs = zip(members, [None, *members], strict=False)
-        rows = [_row(result, before, bold=result.name == bold) for result, before in pairs]
+        rows = [
+            _row(result, followed(result, members) or before, bold=result.name == bold)
+            for result, before in pairs
+        ]
         if timed := [result for result in members if result.headline]:
             last, accuracy = timed[-1].headline, timed[-1].accuracy
             assert last
@@ -78,7 +81,10 @@ def _subject(which: Which, dtype: torch.dtype | None) -> Entry:
 
 def _before(entry: Entry, since: Which | None, dtype: torch.dtype | None) -> list[Entry]:
     """The rung to compare with, if there is one."""
-    return _earlier(entry, dtype)[-1:] if since is None else [Entry.of(since, dtype)]
+    if since is not None:
+        return [Entry.of(since, dtype)]
+    earlier = _earlier(entry, dtype)  # one on another scale, such as fp32's, cannot be compared
+    return [each for each in earlier if each.rung.number == entry.rung.after] or earlier[-1:]
 
 
 def _simulated_check(entry: Entry) -> str:
@@ -92,7 +98,7 @@ def _simulated_check(entry: Entry) -> str:
 
 
 def run(which: Which, *, since: Which | None = None, dtype: torch.dtype | None = None) -> Text:
-    """Check a rung, and time it beside cuBLAS and the rung before it (or `since`).
+    """Check a rung, and time it beside cuBLAS and the rung that it follows (or `since`).
 
     Where no GPU can run it, it is checked in the simulator and its recorded speed is shown.
     """

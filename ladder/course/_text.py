@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 
 from ladder._draw.plots import figures_of
+from ladder._tables import Table
 
 
 class Text:
@@ -41,13 +42,15 @@ def cell_text(value: object) -> str:
         return f"{value:,}"
     if isinstance(value, Real):
         return figures_of(float(value))
-    return " ".join(str(value).split()).replace("|", "\\|")
+    return " ".join(str(value).split())
 
 
 def grid(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     """A table. Columns that start with digits are aligned to the right."""
     body = [[cell_text(value) for value in row] for row in rows]
-    columns = [[row[index] for row in body] for index in range(1, len(header))]
-    numeric = [all(text[:1] in "0123456789–-" for text in column) for column in columns]
-    rule = [":--", *("--:" if right else ":--" for right in numeric)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (map(cell_text, header), rule, *body))
+    columns = [
+        ">" * (index > 0 and all(row[index][:1] in "0123456789–-" for row in body))
+        + cell_text(name)
+        for index, name in enumerate(header)
+    ]
+    return Table("", columns, body).markdown()

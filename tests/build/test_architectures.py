@@ -13,15 +13,16 @@ from ladder._build import nvcc
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.source import DTYPE_NAMES
 from ladder._build.toolchain import find_nvcc
+from ladder._run.rung import kernel_of
 
 ARCHS = [Arch(number) for number in (75, 80, 86, 89, 90, 100, 120)]
-CUDA_RUNGS = [rung for rung in ladder.rungs() if rung._kernel.language == "CUDA"]
+CUDA_RUNGS = [rung for rung in ladder.rungs() if kernel_of(rung).language == "CUDA"]
 BUILDS = [
     (rung, dtype, arch)
     for rung in CUDA_RUNGS
     for dtype in rung.dtypes
     for arch in ARCHS
-    if arch.provides(rung._kernel.arch) and (dtype != torch.bfloat16 or arch.number >= 80)
+    if arch.provides(kernel_of(rung).arch) and (dtype != torch.bfloat16 or arch.number >= 80)
 ]
 
 
@@ -31,14 +32,14 @@ def each_of(builds):
 
 
 def is_always_built(rung, dtype, arch):
-    return arch == HOPPER or (arch == rung._kernel.arch and dtype == rung.dtypes[0])
+    return arch == HOPPER or (arch == kernel_of(rung).arch and dtype == rung.dtypes[0])
 
 
 @each_of([build for build in BUILDS if os.environ.get("CI") or is_always_built(*build)])
 def test_it_compiles_without_warnings(rung, dtype, arch):
     if arch.number not in find_nvcc().architectures:
         pytest.skip(f"nvcc {find_nvcc().version} is older than {arch}")
-    built = nvcc.build(rung._kernel.variant(dtype, arch))
+    built = nvcc.build(kernel_of(rung).variant(dtype, arch))
     assert built.cubin.stat().st_size > 0
     assert "warning" not in built.log.read_text()
     assert "Performance Loss" not in built.log.read_text()  # ptxas has serialised its wgmmas
@@ -46,22 +47,22 @@ def test_it_compiles_without_warnings(rung, dtype, arch):
 
 @pytest.mark.parametrize("arch", ARCHS, ids=str)
 def test_the_default_tiles_keep_every_rule_of_their_file(arch):
-    sources = [rung._kernel.source for rung in CUDA_RUNGS if arch.provides(rung._kernel.arch)]
+    sources = [kernel_of(rung).source for rung in CUDA_RUNGS if arch.provides(kernel_of(rung).arch)]
     assert {s.path.name: rule for s in sources if (rule := s.broken_rule({}, arch))} == {}
 
 
 def test_a_card_with_less_shared_memory_gets_a_smaller_tile():
-    source = ladder.rung("mma_pipelined")._kernel.source
+    source = kernel_of(ladder.rung("mma_pipelined")).source
     on_hopper, on_ada = (source.sizes({}, Arch(n))["SHARED_BYTES"] for n in (90, 89))
     assert on_ada <= 99 * 1024 < on_hopper
 
 
 def test_a_chosen_tile_that_is_too_large_for_the_card_is_refused_before_compiling():
     rung = ladder.rung("mma_pipelined")
-    sizes = rung._kernel.source.sizes({}, HOPPER)
+    sizes = kernel_of(rung).source.sizes({}, HOPPER)
     as_on_hopper = rung.configure(**{name: sizes[name] for name in rung.config})
     with pytest.raises(ladder.Unsupported, match="does not fit sm_89: .*shared memory"):
-        as_on_hopper._kernel.prepare(torch.float16, Arch(89))
+        kernel_of(as_on_hopper).prepare(torch.float16, Arch(89))
 
 
 @pytest.mark.parametrize(
@@ -75,4 +76,4 @@ def test_a_chosen_tile_that_is_too_large_for_the_card_is_refused_before_compilin
 )
 def test_a_card_that_lacks_an_instruction_says_so(name, dtype, arch, reason):
     with pytest.raises(ladder.Unsupported, match=reason):
-        ladder.rung(name)._kernel.prepare(dtype, Arch.parse(arch))
+        kernel_of(ladder.rung(name)).prepare(dtype, Arch.parse(arch))

@@ -8,9 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from ladder._build.cache import cached_folder
 
 import ladder
-from ladder._build.cache import cached_folder
 from ladder._files import PACKAGE, cache_dir
 
 

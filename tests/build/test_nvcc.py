@@ -12,13 +12,14 @@ from ladder._build import nvcc, source
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.toolchain import find_nvcc
 from ladder._files import INCLUDE
+from ladder._run.rung import kernel_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 STORE = "store(p, row, col, sum);"
 
 
 def build(path, arch=HOPPER):
-    return nvcc.build(ladder.load(path)._kernel.variant(torch.float32, arch))
+    return nvcc.build(kernel_of(ladder.load(path)).variant(torch.float32, arch))
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from importlib import import_module
 import pytest
 
 from ladder._build.arch import HOPPER
-from ladder._run.card import Card
+from ladder._build.card import Card
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 import ladder
 from ladder._record.measurements import Accuracy, Counters, SuiteResult, Timing
 from ladder._record.record import Machine, Method, Record, Result
+from ladder._run.rung import kernel_of
 
 SHAPE = (1000, 1000, 1000)  # 2 GFLOP
 
@@ -26,7 +27,7 @@ def result(number, percent=None, family="fp32", **fields):
         fields["accuracy"] = (
             Accuracy(inputs="normal", shape=SHAPE, error=3e-7, baseline_error=4e-7),
         )
-    fields.setdefault("digest", rung._kernel.digest)
+    fields.setdefault("digest", kernel_of(rung).digest)
     return Result(number=number, name=rung.name, family=family, **fields)
 
 

@@ -5,8 +5,9 @@ from types import SimpleNamespace
 import pytest
 
 from ladder._build.arch import Arch
-from ladder._run.card import Card
+from ladder._build.card import Card
 from ladder._run.cuda_kernel import CudaKernel
+from ladder._run.rung import kernel_of
 from ladder.course import _counters, _gpu, _results
 from tests.course import records
 
@@ -31,7 +32,7 @@ def pretend_gpu(shipped, monkeypatch):
 
         def measure_rung(rung, *, dtype):
             calls.timed.append(rung.name)
-            if not card.arch.provides(rung._kernel.arch):
+            if not card.arch.provides(kernel_of(rung).arch):
                 return records.result(rung, 1, headline=None, skipped=f"{rung.name} is too new")
             return records.result(rung, 77)
 

@@ -6,6 +6,7 @@ import ladder
 from ladder._check.subject import HEADLINE, Subject
 from ladder._record.measurements import Candidate, Counters, Roofs, SuiteResult, Timing, Tuning
 from ladder._record.record import Baseline, Machine, Method, Record, Result
+from ladder._run.rung import kernel_of
 from ladder._shapes import flops
 
 ROOFS = Roofs(copy_bytes_per_second=3e12, ffma_tflops=66, mma_sync_tflops=640, wgmma_tflops=900)
@@ -51,7 +52,7 @@ def result(rung, percent, **changes):
         number=rung.number,
         name=rung.name,
         family=family,
-        digest=rung._kernel.digest,
+        digest=kernel_of(rung).digest,
         config=rung.config,
         headline=timing(rung.name, family, percent),
     )

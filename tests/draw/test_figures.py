@@ -11,8 +11,8 @@ from matplotlib.text import Annotation, Text
 from PIL import Image
 
 import ladder
-from ladder._draw.figures import FIGURES, draw_all
-from ladder._draw.roofline import modelled_bytes, roofline_figure, spread
+from ladder._charts.figures import FIGURES, draw_all
+from ladder._charts.roofline import modelled_bytes, roofline_figure, spread
 from ladder._shapes import flops
 from tests.course.records import ROOFS, bare_record, counters, full_record, result
 

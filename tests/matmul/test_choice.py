@@ -7,11 +7,12 @@ import torch
 
 import ladder
 from ladder._build.arch import Arch
+from ladder._build.card import Card
 from ladder._matmul.choice import choose
 from ladder._matmul.cost import tile_count
-from ladder._matmul.geometry import View, as_products
 from ladder._measure.suite_shapes import ALIGNED, UNALIGNED
-from ladder._run.card import Card
+from ladder._product.batch import View, as_products
+from ladder._run.rung import kernel_of
 
 H100, T4 = Card("H100", Arch(90), 132), Card("T4", Arch(75), 40)
 OTHERS = [
@@ -83,7 +84,7 @@ def test_another_card_gets_only_what_it_can_run(card):
     shapes = (ALIGNED | UNALIGNED).values()
     for shape, dtype in itertools.product(shapes, (torch.float32, torch.float16)):
         choice = choice_for(*shape, dtype=dtype, card=card)
-        needs = choice._kernel if isinstance(choice, ladder.Rung) else choice.variant.source
+        needs = kernel_of(choice) if isinstance(choice, ladder.Rung) else choice.variant.source
         assert card.arch.provides(needs.arch)
         assert dtype != torch.float32 or needs.precision == "fma"
 

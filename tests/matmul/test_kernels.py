@@ -2,16 +2,16 @@
 
 import pytest
 import torch
+from ladder._matmul.library import SIMULATED_CARD, GpuLaunch, SimulatedLaunch
 
 import ladder
 from ladder._build import nvcc
 from ladder._build.arch import Arch
+from ladder._build.card import current_card
 from ladder._files import CSRC
 from ladder._matmul.choice import variant_for
-from ladder._matmul.geometry import View, as_products
-from ladder._matmul.library import SIMULATED_CARD, GpuLaunch, SimulatedLaunch
 from ladder._matmul.tiles import FMA, MMA, SPLIT, WGMMA
-from ladder._run.card import current_card
+from ladder._product.batch import View, as_products
 from tests.matmul.helpers import assert_exact, integers
 
 DEVICES = ("cpu", "cuda")

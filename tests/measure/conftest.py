@@ -7,12 +7,12 @@ import torch
 
 import ladder
 from ladder._build.arch import HOPPER
+from ladder._build.card import Card
 from ladder._check.report import CheckFailed
 from ladder._measure import tune
 from ladder._record.measurements import Accuracy, Timing
 from ladder._recorder import one_rung as result
 from ladder._run import cuda_kernel
-from ladder._run.card import Card
 from ladder._shapes import flops
 
 

@@ -6,10 +6,10 @@ import shutil
 from pathlib import Path
 
 from ladder._build.arch import HOPPER
-from ladder._record.decode import decode
+from ladder._build.card import Card
+from ladder._formats import convert
 from ladder._record.measurements import Tuning
 from ladder._record.record import load_record
-from ladder._run.card import Card
 from ladder._run.tuned import read_tuning, tuning_path
 
 DATA = Path(__file__).parent / "data"
@@ -26,7 +26,7 @@ def test_a_version_1_tuning_file_loses_nothing():
     tuning_path(card).parent.mkdir(exist_ok=True)
     shutil.copy(DATA / "tuning_v1.json", tuning_path(card))
     opened = {
-        key: dataclasses.asdict(decode(Tuning, result, key))
+        key: dataclasses.asdict(convert(result, Tuning))
         for key, result in read_tuning(card).items()
     }
     expected = json.loads((DATA / "tuning_v1.json").read_text())["results"]

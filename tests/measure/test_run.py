@@ -8,12 +8,13 @@ import pytest
 
 import ladder
 from ladder._build.arch import Arch
+from ladder._build.card import Card
 from ladder._profile import counters
 from ladder._record.measurements import Experiment, Roofs, SuiteResult, Timing
 from ladder._record.record import Clocks, Machine, load_record
 from ladder._recorder import run
 from ladder._recorder.plan import EXTRA_SHAPES, QUICK_PLAN, SWEEP
-from ladder._run.card import Card
+from ladder._run.rung import kernel_of
 
 REPORT = (Path(__file__).parent / "data" / "ncu_h200.csv").read_text()
 COUNTERS = counters.parse(REPORT, 5, (4096, 4096, 4096))[0]
@@ -144,7 +145,7 @@ def test_a_kept_search_is_reused_unless_this_run_would_try_more(climb, pretend):
     def searches(**options):
         pretend.timed.clear()
         assert climb("autotuned", **options).tuning("autotuned")
-        return any(rung._kernel.settings for rung, *_ in pretend.timed)
+        return any(kernel_of(rung).settings for rung, *_ in pretend.timed)
 
     assert [searches(plan=QUICK_PLAN), searches(), searches()] == [True, True, False]
 
@@ -152,7 +153,7 @@ def test_a_kept_search_is_reused_unless_this_run_would_try_more(climb, pretend):
 def test_a_rung_is_stale_once_its_source_differs_or_is_gone(climb):
     (result,) = climb(1).results
     assert not result.is_stale
-    assert not replace(result, digest=ladder.rung(result.name)._kernel.digests[1]).is_stale
+    assert not replace(result, digest=kernel_of(ladder.rung(result.name)).digests[1]).is_stale
     assert replace(result, digest="0" * 16).is_stale
     assert replace(result, name="withdrawn").is_stale
 

@@ -6,10 +6,11 @@ import pytest
 
 import ladder
 from ladder._build.arch import Arch
+from ladder._build.card import Card
 from ladder._measure.space import is_tunable, search_space
 from ladder._measure.timer import BRIEF, FULL, GLANCE
 from ladder._measure.tune import kept_tuning, tune
-from ladder._run.card import Card
+from ladder._run.rung import kernel_of
 from ladder._run.tuned import save_tuning, tuning_path
 
 KERNEL = """
@@ -54,7 +55,7 @@ def test_the_space_is_split_by_the_files_own_assertions(mine):
 @pytest.mark.parametrize("rung", [*filter(is_tunable, ladder.rungs())], ids=repr)
 def test_every_legal_configuration_of_a_rung_can_be_configured(rung, arch):
     space = search_space(rung, arch=Arch.parse(arch))
-    source = rung._kernel.source
+    source = kernel_of(rung).source
     combinations = math.prod(len(each) for each in source.constants.tunables.values() if each)
     assert len(space.legal) + sum(space.illegal.values()) == combinations
     assert len(space.legal) > 10
@@ -111,7 +112,7 @@ def test_a_result_belongs_to_one_card_and_one_source(pretend, mine):
 
 def test_a_result_of_the_first_release_is_still_used(pretend, mine):
     tuning = tune(mine)
-    source, path = mine._kernel.source, tuning_path(pretend.card)
+    source, path = kernel_of(mine).source, tuning_path(pretend.card)
     path.write_text(path.read_text().replace(source.digest, source.text_digest))
     assert source.digest != source.text_digest and kept_tuning(mine) == tuning
 
@@ -134,7 +135,7 @@ def test_a_damaged_tuning_file_stops_the_search_before_it_starts(pretend, mine):
 
 
 def test_kept_sizes_that_break_a_rule_give_way_to_the_defaults(pretend, mine):
-    save_tuning(mine._kernel.source, mine.dtypes[0], pretend.card, {"best": {"ROWS": 64}})
+    save_tuning(kernel_of(mine).source, mine.dtypes[0], pretend.card, {"best": {"ROWS": 64}})
     with pytest.warns(UserWarning, match=f"{tuning_path(pretend.card).name}.*too many threads"):
         assert mine.config["ROWS"] == 8
 

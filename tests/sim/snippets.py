@@ -4,9 +4,9 @@ import functools
 from dataclasses import dataclass
 
 import torch
+from ladder._build.cache import cached_folder
 
 import ladder
-from ladder._build.cache import cached_folder
 
 HEADERS = """\
 #include <cassert>

@@ -18,6 +18,7 @@ import ladder
 from ladder._build.arch import HOPPER
 from ladder._build.nvcc import Compiled
 from ladder._run import simulated
+from ladder._run.rung import kernel_of
 from ladder._sim.program import Program
 
 RUNGS = (3, 9, 11, 13, 17, 18)
@@ -61,7 +62,7 @@ def damaged(text, chance):
 
 
 def outcome(rung, seed, folder):
-    variant = rung._kernel.variant(rung.dtypes[0], HOPPER)
+    variant = kernel_of(rung).variant(rung.dtypes[0], HOPPER)
     program = Program(variant)
     original, copy = program.build.compiled, Compiled(folder)
     shutil.copy(original.log, copy.log)

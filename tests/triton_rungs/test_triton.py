@@ -10,6 +10,7 @@ import torch
 
 import ladder
 from ladder._build.arch import Arch
+from ladder._run.rung import kernel_of
 
 needs_triton = pytest.mark.skipif(
     not importlib.util.find_spec("triton") and not os.environ.get("CI"),
@@ -138,7 +139,7 @@ def test_what_cannot_run_says_why():
     with pytest.raises(ladder.Unsupported, match="use fp16"):
         ladder.rung(19)(*[integers(4, 4, dtype=torch.bfloat16)] * 2)
     with pytest.raises(ladder.Unsupported, match="sm_90 or later"):
-        ladder.rung(20)._kernel.prepare(torch.float16, Arch(86))
+        kernel_of(ladder.rung(20)).prepare(torch.float16, Arch(86))
     with pytest.raises(ladder.Unsupported, match="Triton"):
         ladder.rung(19).trace(64, 64, 64)
     with pytest.raises(TypeError, match="fp16 or bf16"):

@@ -46,8 +46,10 @@ def _solution(bm: int, bn: int, bk: int, tm: int, tn: int) -> bool:
 def _judge(answer: Function) -> Iterator[Verdict]:
     source = tunable_kernel(rung(7)).source
     by_rule = defaultdict(list)
-    for sizes in product(*_SIZES.values()):
-        by_rule[source.broken_rule(dict(zip(_SIZES, sizes, strict=True)), HOPPER)].append(sizes)
+    cases = list(product(*_SIZES.values()))
+    found = source.constants_of((tuple(zip(_SIZES, each, strict=True)) for each in cases), HOPPER)
+    for sizes, constants in zip(cases, found, strict=True):
+        by_rule[constants.broken_rule].append(sizes)
     yield agrees("accepts what rung 7 accepts", answer, lambda *_: True, by_rule.pop(None))
     for rule, cases in by_rule.items():
         yield agrees(f"knows that {rule}", answer, lambda *_: False, cases)

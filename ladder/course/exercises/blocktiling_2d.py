@@ -2,7 +2,7 @@
 
 import math
 
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 from ladder.course.exercises import Code, Goal, KernelExercise
 
 _TILED = (

@@ -2,7 +2,7 @@
 #include <ptx/cp_async.cuh>
 
 #include "ladder.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp32, arch = sm_80);
 
@@ -26,9 +26,9 @@ __global__ void overlapped(Problem p) {
     cp_async_commit();
   };
 
-  float sum = 0;
+  float acc = 0;
   auto multiply = [&](const Stage& stage) {
-    for (int k = 0; k < TILE; ++k) sum += stage.a_tile[y][k] * stage.b_tile[k][x];
+    for (int k = 0; k < TILE; ++k) acc += stage.a_tile[y][k] * stage.b_tile[k][x];
   };
 
   for (int k0 = 0; k0 < p.k; k0 += TILE) {
@@ -38,7 +38,7 @@ __global__ void overlapped(Problem p) {
     multiply(stages[0]);
     __syncthreads();
   }
-  store(p, row, col, sum);
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

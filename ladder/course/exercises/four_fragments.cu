@@ -2,7 +2,7 @@
 #include <mma.h>
 
 #include "ladder.cuh"
-#include "window.cuh"
+#include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp16);
 
@@ -12,7 +12,7 @@ constexpr int STRIDE = TILE + 8;  // between the rows of a tile
 using namespace nvcuda::wmma;
 using FragmentA = fragment<matrix_a, 16, 16, 16, Element, row_major>;
 using FragmentB = fragment<matrix_b, 16, 16, 16, Element, row_major>;
-using FragmentSums = fragment<accumulator, 16, 16, 16, float>;
+using FragmentC = fragment<accumulator, 16, 16, 16, float>;
 
 __global__ void four_fragments(Problem p) {
   __shared__ __align__(32) Element a_tile[TILE][STRIDE];
@@ -20,8 +20,8 @@ __global__ void four_fragments(Problem p) {
   __shared__ __align__(32) float c_tile[TILE][STRIDE];
   const int row = blockIdx.y * TILE, col = blockIdx.x * TILE, lane = threadIdx.x;
 
-  FragmentSums sums[2][2];
-  for (int i = 0; i < 4; ++i) fill_fragment(sums[i / 2][i % 2], 0.0f);
+  FragmentC acc[2][2];
+  for (int i = 0; i < 4; ++i) fill_fragment(acc[i / 2][i % 2], 0.0f);
 
   for (int k0 = 0; k0 < p.k; k0 += TILE) {
     for (int y = 0; y < TILE; ++y) {
@@ -35,14 +35,14 @@ __global__ void four_fragments(Problem p) {
       for (int i = 0; i < 2; ++i) load_matrix_sync(a[i], &a_tile[16 * i][k], STRIDE);
       for (int j = 0; j < 2; ++j) load_matrix_sync(b[j], &b_tile[k][16 * j], STRIDE);
       for (int i = 0; i < 2; ++i) {
-        for (int j = 0; j < 2; ++j) mma_sync(sums[i][j], a[i], b[j], sums[i][j]);
+        for (int j = 0; j < 2; ++j) mma_sync(acc[i][j], a[i], b[j], acc[i][j]);
       }
     }
     __syncthreads();
   }
 
   for (int i = 0; i < 4; ++i) {
-    store_matrix_sync(&c_tile[i / 2 * 16][i % 2 * 16], sums[i / 2][i % 2], STRIDE, mem_row_major);
+    store_matrix_sync(&c_tile[i / 2 * 16][i % 2 * 16], acc[i / 2][i % 2], STRIDE, mem_row_major);
   }
   __syncthreads();
   for (int y = 0; y < TILE; ++y) store(p, row + y, col + lane, c_tile[y][lane]);

@@ -4,9 +4,9 @@
 #include <ptx/mma.cuh>
 
 #include "ladder.cuh"
-#include "store_pieces.cuh"
-#include "swizzled_tile.cuh"
-#include "window.cuh"
+#include "epilogue/store_fragments.cuh"
+#include "tiles/swizzled_tile.cuh"
+#include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp16, arch = sm_80, align = 16);
 
@@ -28,32 +28,32 @@ __device__ void load(const Problem& p, Stage& stage, int tile) {
   cp_async_commit();
 }
 
-__device__ void multiply(float (&sums)[BN / 8][4], Stage& stage) {
+__device__ void multiply(float (&acc)[BN / 8][4], Stage& stage) {
   const int warp = threadIdx.x / 32, y = threadIdx.x % 16, x = threadIdx.x % 32 / 16 * CHUNK;
   for (int k = 0; k < BK; k += 16) {
     uint32_t a[4], b[4];
     ldmatrix(a, stage.a_tile.at(16 * warp + y, k + x));
     for (int j = 0; j < BN / 16; ++j) {
       ldmatrix_transposed(b, stage.b_tile.at(k + y, 16 * j + x));
-      mma(sums[2 * j], a, b[0], b[1]);
-      mma(sums[2 * j + 1], a, b[2], b[3]);
+      mma(acc[2 * j], a, b[0], b[1]);
+      mma(acc[2 * j + 1], a, b[2], b[3]);
     }
   }
 }
 
 __global__ void four_stages(Problem p) {
   __shared__ Stage stages[STAGES];
-  float sums[BN / 8][4] = {};
+  float acc[BN / 8][4] = {};
 
   for (int tile = 0; tile < STAGES - 1; ++tile) load(p, stages[tile], tile);
   for (int tile = 0; tile < ceil_div(p.k, BK); ++tile) {
     cp_async_wait<STAGES - 2>();
     __syncthreads();
     load(p, stages[(tile + STAGES - 1) % STAGES], tile + STAGES - 1);
-    multiply(sums, stages[tile % STAGES]);
+    multiply(acc, stages[tile % STAGES]);
   }
 
-  store_pieces(p, blockIdx.y * BM + threadIdx.x / 32 * 16, blockIdx.x * BN, sums);
+  store_fragments(p, blockIdx.y * BM + threadIdx.x / 32 * 16, blockIdx.x * BN, acc);
 }
 
 void gemm(const Problem& p) {

@@ -3,8 +3,8 @@
 #include <ptx/mma.cuh>
 
 #include "ladder.cuh"
-#include "store_pieces.cuh"
-#include "window.cuh"
+#include "epilogue/store_fragments.cuh"
+#include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp16, align = 16);
 
@@ -17,7 +17,7 @@ __device__ int place(int r, int c) { return c ^ (r / 2 % 4); }
 __global__ void narrow_swizzle(Problem p) {
   __shared__ uint4 a_tile[TILE][4], b_tile[TILE][4];  // a uint4 is one chunk
   const int row = blockIdx.y * TILE, col = blockIdx.x * TILE, lane = threadIdx.x;
-  float sums[2][4][4] = {};
+  float acc[2][4][4] = {};
 
   for (int k0 = 0; k0 < p.k; k0 += TILE) {
     for (int r = lane / 4, c = lane % 4; r < TILE; r += 8) {
@@ -34,14 +34,14 @@ __global__ void narrow_swizzle(Problem p) {
       }
       for (int i = 0; i < 2; ++i) {
         for (int j = 0; j < 2; ++j) {
-          mma(sums[i][2 * j], a[i], b[j][0], b[j][1]);
-          mma(sums[i][2 * j + 1], a[i], b[j][2], b[j][3]);
+          mma(acc[i][2 * j], a[i], b[j][0], b[j][1]);
+          mma(acc[i][2 * j + 1], a[i], b[j][2], b[j][3]);
         }
       }
     }
     __syncthreads();
   }
-  for (int i = 0; i < 2; ++i) store_pieces(p, row + 16 * i, col, sums[i]);
+  for (int i = 0; i < 2; ++i) store_fragments(p, row + 16 * i, col, acc[i]);
 }
 
 void gemm(const Problem& p) {

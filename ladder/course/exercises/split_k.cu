@@ -1,4 +1,4 @@
-// Rung 2's kernel, cut along K into slices whose sums a second kernel adds up.
+// Rung 2's kernel, cut along K into slices whose accumulators a second kernel adds up.
 #include "ladder.cuh"
 
 LADDER_RUNG(types = fp32, arch = sm_75);
@@ -12,17 +12,17 @@ __global__ void multiply_slice(Problem p, float* partials) {
   if (row >= p.m || col >= p.n) return;
   const int slice = blockIdx.z;
   const int first = slice * DEPTH, end = min(first + DEPTH, int(p.k));
-  float sum = 0;
-  for (int k = first; k < end; ++k) sum += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
-  partials[(slice * p.m + row) * p.n + col] = sum;
+  float acc = 0;
+  for (int k = first; k < end; ++k) acc += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
+  partials[(slice * p.m + row) * p.n + col] = acc;
 }
 
 __global__ void add_up(Problem p, const float* partials, int slices) {
   const int row = blockIdx.y * TILE + threadIdx.y, col = blockIdx.x * TILE + threadIdx.x;
   if (row >= p.m || col >= p.n) return;
-  float sum = 0;
-  for (int s = 0; s < slices; ++s) sum += partials[(s * p.m + row) * p.n + col];
-  store(p, row, col, sum);
+  float acc = 0;
+  for (int s = 0; s < slices; ++s) acc += partials[(s * p.m + row) * p.n + col];
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

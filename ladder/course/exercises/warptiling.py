@@ -1,6 +1,6 @@
 """Chapter 8: lay out a warp that stands upright, 8 lanes by 4."""
 
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 from ladder.course.exercises import Code, Goal, KernelExercise
 
 _UPRIGHT = (

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ladder._sim.trace import Trace
+from ladder._trace.trace import Trace
 from ladder.course.exercises import Code, Goal, KernelExercise
 
 _KERNEL = Code(Path(__file__).with_name("four_fragments.cu"))

@@ -1,0 +1,1 @@
+"""The figures that are drawn from a run record."""

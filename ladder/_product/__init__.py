@@ -1,0 +1,1 @@
+"""What is to be multiplied: shapes and strides, for rungs and operators alike."""
