@@ -45,8 +45,8 @@ def test_the_watched_program_notices_a_wrong_product(kernel_file):
 @pytest.mark.gpu
 @pytest.mark.skipif(not any(cuda_tools("compute-sanitizer")), reason="needs compute-sanitizer")
 def test_an_overrun_that_changes_no_result_is_found(cli, kernel_file):
-    overrun = "sum += a * b + 0 * __float_as_int(*(volatile const float*)&p.a[p.m * p.lda]);"
-    result = cli("sanitize", kernel_file(("sum += a * b;", overrun)), "--tool", "memcheck")
+    overrun = "acc += a * b + 0 * __float_as_int(*(volatile const float*)&p.a[p.m * p.lda]);"
+    result = cli("sanitize", kernel_file(("acc += a * b;", overrun)), "--tool", "memcheck")
     if result.status == 3:
         pytest.skip(result.err)
     assert result.status == 1 and "Invalid __global__ read" in result.out

@@ -98,9 +98,9 @@ def test_the_main_loop_is_one_whole_k_tile():
 def test_a_spill_is_seen(kernel_file):
     path = kernel_file(
         ("__global__ void", "__global__ void __launch_bounds__(1024, 2)"),  # 32 registers each
-        ("float sum = 0;", "float sum = 0, sums[64] = {};"),
-        ("sum += a * b;", "for (int i = 0; i < 64; ++i) sums[i] += a * p.b[k * p.ldb + i];"),
-        ("store(p,", "for (int i = 0; i < 64; ++i) sum += sums[i];\n  store(p,"),
+        ("float acc = 0;", "float sum = 0, acc[64] = {};"),
+        ("acc += a * b;", "for (int i = 0; i < 64; ++i) acc[i] += a * p.b[k * p.ldb + i];"),
+        ("store(p,", "for (int i = 0; i < 64; ++i) acc += acc[i];\n  store(p,"),
     )
     kernel = sass(ladder.load(path), arch=HOPPER).main
     assert kernel.spill_bytes > 0 and kernel.instructions.count("STL") > 0

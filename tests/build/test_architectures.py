@@ -39,7 +39,7 @@ def is_always_built(rung, dtype, arch):
 def test_it_compiles_without_warnings(rung, dtype, arch):
     if arch.number not in find_nvcc().architectures:
         pytest.skip(f"nvcc {find_nvcc().version} is older than {arch}")
-    built = nvcc.build(kernel_of(rung).variant(dtype, arch))
+    built = nvcc.made(nvcc.for_gpu(kernel_of(rung).variant(dtype, arch)))
     assert built.cubin.stat().st_size > 0
     assert "warning" not in built.log.read_text()
     assert "Performance Loss" not in built.log.read_text()  # ptxas has serialised its wgmmas

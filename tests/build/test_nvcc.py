@@ -15,7 +15,7 @@ from ladder._files import INCLUDE
 from ladder._run.rung import kernel_of
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-STORE = "store(p, row, col, sum);"
+STORE = "store(p, row, col, acc);"
 
 
 def build(path, arch=HOPPER):
@@ -77,7 +77,7 @@ def test_a_long_message_is_cut_after_its_first_errors(kernel_file):
 def test_a_live_rung_follows_its_header(kernel_file, device):
     path = kernel_file(
         ('#include "ladder.cuh"', '#include "ladder.cuh"\n#include "scale.cuh"'),
-        (STORE, "store(p, row, col, SCALE * sum);"),
+        (STORE, "store(p, row, col, SCALE * acc);"),
     )
     rung, ones = ladder.load(path), torch.ones(2, 2, device=device)
     with pytest.raises(ladder.BuildError, match="scale.cuh"):

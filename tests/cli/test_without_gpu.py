@@ -17,7 +17,7 @@ def test_build_skips_what_a_card_cannot_run_and_builds_the_rest(cli):
 
 
 def test_build_shows_the_compilers_message_and_goes_on(cli, kernel_file):
-    path = kernel_file(("sum += a * b;", "sum += [bold]a * b;"))
+    path = kernel_file(("acc += a * b;", "acc += [bold]a * b;"))
     result = cli("build", path, 1)
     assert (result.status, result.out) == (1, "built  1 naive fp32\n")
     assert f"{path}(" in result.err and "[bold]a * b" in result.err

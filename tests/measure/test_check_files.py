@@ -11,10 +11,10 @@ KERNEL = """
 __global__ void mine(Problem p) {
   const int row = blockIdx.y * 16 + threadIdx.y, col = blockIdx.x * 16 + threadIdx.x;
   if (row >= p.m || col >= p.n) return;
-  float sum = 0;
-  for (int k = 0; k < p.k; ++k) sum += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
+  float acc = 0;
+  for (int k = 0; k < p.k; ++k) acc += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
   float* c = &p.c[row * p.ldc + col];
-  *c = p.beta == 0 ? p.alpha * sum : p.alpha * sum + p.beta * *c;
+  *c = p.beta == 0 ? p.alpha * acc : p.alpha * acc + p.beta * *c;
 }
 
 void gemm(const Problem& p) {
@@ -44,7 +44,7 @@ def test_a_right_file_passes_in_the_simulator(edited):
     ("old", "new", "advice"),
     [
         ("ceil_div(p.m, 16)", "p.m > 16 ? p.m / 16 : 1", "never written"),
-        ("p.beta == 0 ? p.alpha * sum : ", "", "although beta is 0"),
+        ("p.beta == 0 ? p.alpha * acc : ", "", "although beta is 0"),
         (" + p.beta * *c", "", "Only calls with alpha or beta fail"),
     ],
 )
@@ -82,7 +82,7 @@ def test_on_a_gpu_the_guard_band_takes_a_stray_write(edited):
 
 def test_a_compile_error_is_raised_and_not_reported(edited):
     with pytest.raises(ladder.BuildError, match="mine.cu"):
-        ladder.check(edited("float sum = 0;", "float sum = 0"), device="cpu")
+        ladder.check(edited("float acc = 0;", "float sum = 0"), device="cpu")
 
 
 def test_a_fused_activation_is_part_of_the_reference():

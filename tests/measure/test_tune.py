@@ -26,8 +26,8 @@ __global__ void mine(Problem p) {
   const int col = blockIdx.x * COLS + threadIdx.x % COLS;
   if (row >= p.m || col >= p.n) return;
   float sum = ROWS == 4;  // so that two of the configurations are wrong
-  for (int k = 0; k < p.k; ++k) sum += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
-  store(p, row, col, sum);
+  for (int k = 0; k < p.k; ++k) acc += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
+  store(p, row, col, acc);
 }
 
 void gemm(const Problem& p) {

@@ -16,11 +16,11 @@ from ladder._files import INCLUDE
 from tests.sim.snippets import kept
 
 # Headers with such statements, each under the first rung that uses it.
-HEADERS = {15: ["wgmma_stage.cuh"], 16: ["store_by_tma.cuh"], 17: ["ptx/cluster.cuh"]}
-HEADERS |= {18: ["split_operands.cuh"]}
+HEADERS = {15: ["tiles/wgmma_stage.cuh"], 16: ["epilogue/store_by_tma.cuh"], 17: ["ptx/cluster.cuh"]}
+HEADERS |= {18: ["split/operands.cuh"]}
 
 _REMOVED = (
-    r"__syncthreads|__syncwarp|cp_async_commit|cp_async_wait|mbarrier_\w+|fence_for_tma|"
+    r"__syncthreads|__syncwarp|cp_async_commit|cp_async_wait|mbarrier_\w+|fence_proxy_async|"
     r"wgmma_fence|wgmma_commit|wgmma_wait|tma_store_commit|tma_store_wait|cluster_sync|"
     r"shrink_registers_to|grow_registers_to"
 )
@@ -44,8 +44,8 @@ EDITS = {
 
 # By file, statement and edit.
 HARMLESS = {
-    ("1[456]", "fence_for_tma", "removed"): "`check` warns of it, and today's GPUs do without",
-    ("1[78]", "fence_for_tma", "removed"): "cluster_sync's fence.mbarrier_init does the same",
+    ("1[456]", "fence_proxy_async", "removed"): "`check` warns of it, and today's GPUs do without",
+    ("1[78]", "fence_proxy_async", "removed"): "cluster_sync's fence.mbarrier_init does the same",
     ("1", "grow_registers_to", "removed"): "ptxas then keeps the consumers to 168 registers",
     ("14", "nobody overwrites", "removed"): "the block is one warpgroup, whose wait covers it all",
     ("18", "<0>(crosses)", "removed"): "the loop's wait has covered their group",
@@ -86,8 +86,8 @@ class Mutant:
         lines[self.line - 1] = re.sub(*EDITS[self.edit], lines[self.line - 1], count=1)
         name = self.file.removeprefix("ptx/")
         files = {original.name: original.read_text().replace(f"<{self.file}>", f'"{name}"')}
-        if name == "split_operands.cuh":
-            files["unsplit.cuh"] = (INCLUDE / "unsplit.cuh").read_text()
+        if name == "split/operands.cuh":
+            files["split/unscale.cuh"] = (INCLUDE / "split/unscale.cuh").read_text()
         return kept(files | {name: "\n".join(lines)})
 
 

@@ -18,7 +18,7 @@ CAUGHT = [
     (15, "wait(shared.empty", "removed", "stage refilled while", ["wgmma"], ["tma_load"]),
     (15, "mbarrier_arrive(", "removed", "deadlock", ["warps 0 to 7", "warp 8 (lane 0)", "phase 1 (parity 1)", "0 of 8 arrivals"], ["wait(shared.empty", "wait(shared.full"]),
     (15, "grow_", "more registers", "too many registers", ["240 registers", "started with 168"], ["grow_"]),
-    (16, "fence_for_tma();\n", "removed", "missing proxy fence", ["store_by_tma.cuh"], ["store_by_tma(p"]),
+    (16, "fence_proxy_async();\n", "removed", "missing proxy fence", ["epilogue/store_by_tma.cuh"], ["store_by_tma(p"]),
     (16, "tma_store_wait<0>", "removed", "block leaves with a store in flight", [], ["store_by_tma(p"]),
     (17, "cluster_sync();  // no block signals", "one block's only", "neighbour may not have started", [], []),
     (17, "cluster_sync();  // no block leaves", "removed", "block leaves before its neighbour", [], ["arrive_in"]),
@@ -57,7 +57,7 @@ def test_each_excuse_is_for_a_mutant_that_exists():
 
 
 FILE = Snippets(
-    "#include <ptx/cluster.cuh>\n#include <ptx/tma.cuh>\n#include <ptx/wgmma.cuh>\n"
+    "#include <ptx/cluster.cuh>\n#include <ptx/cp_async_bulk.cuh>\n#include <ptx/wgmma.cuh>\n"
     "LADDER_RUNG(arch = sm_90a);\n"
     "__device__ void bulk(void* to, const void* from, int bytes, Mbarrier& full) {\n"
     '  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"\n'
@@ -65,21 +65,21 @@ FILE = Snippets(
     '    "r"(shared_address(&full)) : "memory"); }'
 )
 TILE = "__shared__ struct { alignas(1024) float tile[1024]; Mbarrier full; } s;\n"
-START = f"{TILE}if (t == 0) mbarrier_init(s.full, 1), fence_for_tma(); __syncthreads();\n"
+START = f"{TILE}if (t == 0) mbarrier_init(s.full, 1), fence_proxy_async(); __syncthreads();\n"
 MULTIPLY = (
-    "float sums[8][4] = {}; const uint64_t tile = matrix_descriptor(s.tile, 0, 0);\n"
+    "float acc[8][4] = {}; const uint64_t tile = matrix_descriptor(s.tile, 0, 0);\n"
     "wgmma_fence(); wgmma(sums, tile, tile); wgmma_commit();\n"
 )
 CLEAR = f"{TILE}for (int i = t; i < 1024; i += 128) s.tile[i] = 0;\n"
-FINISH = "wgmma_wait<0>(sums); if (t < 32) p.c[t] = sums[0][0] + 1;"
+FINISH = "wgmma_wait<0>(acc); if (t < 32) p.c[t] = acc[0][0] + 1;"
 WRONG = {
     "accumulators read before their wait": FILE.add(
-        f"{CLEAR}fence_for_tma(); __syncthreads(); {MULTIPLY} p.c[t % 32] = sums[0][0];",
+        f"{CLEAR}fence_proxy_async(); __syncthreads(); {MULTIPLY} p.c[t % 32] = acc[0][0];",
         launch="1, 128",
     ),
     "missing proxy fence": FILE.add(f"{CLEAR}__syncthreads(); {MULTIPLY}{FINISH}", launch="1, 128"),
     "divergent warpgroup": FILE.add(
-        f"{CLEAR}fence_for_tma(); __syncthreads(); if (t >= 96) return; {MULTIPLY}{FINISH}",
+        f"{CLEAR}fence_proxy_async(); __syncthreads(); if (t >= 96) return; {MULTIPLY}{FINISH}",
         launch="1, 128",
     ),
     "block leaves with a load in flight": FILE.add(
@@ -96,7 +96,7 @@ WRONG = {
         bounds="__cluster_dims__(2)",
     ),
 }
-FENCED = FILE.add(f"{CLEAR}fence_for_tma(); __syncthreads(); {MULTIPLY}{FINISH}", launch="1, 128")
+FENCED = FILE.add(f"{CLEAR}fence_proxy_async(); __syncthreads(); {MULTIPLY}{FINISH}", launch="1, 128")
 UNFENCED_INIT = FILE.add(
     f"{TILE}if (t == 0) mbarrier_init(s.full, 1); __syncthreads();\n"
     "if (t == 0) mbarrier_arrive_expecting(s.full, 128), bulk(s.tile, p.b, 128, s.full);\n"
@@ -115,6 +115,6 @@ def test_their_right_versions_run():
 
 
 def test_a_missing_fence_after_mbarrier_init_is_a_warning():
-    (mutant,) = (each for each in mutants_of(14) if each.statement == "fence_for_tma();")
+    (mutant,) = (each for each in mutants_of(14) if each.statement == "fence_proxy_async();")
     report = ladder.check(mutant.rung(), device="cpu")
     assert report.passed and "no proxy fence after the mbarrier.init" in str(report)

@@ -62,12 +62,12 @@ def test_tensor_instructions_cover_the_product(number, dtype, depth):
 
 
 PARTING = FILE.add(
-    "float sum = 0;\n"
+    "float acc = 0;\n"
     "auto read = [&](int i) { return p.b[i]; };\n"
     "for (int i = 0; i < 4; ++i) {\n"
-    "  if (t % 4 == i) sum += p.a[t];\n"
+    "  if (t % 4 == i) acc += p.a[t];\n"
     "#pragma unroll 1\n"
-    "  for (int j = 0; j < t % 3; ++j) sum += read(t + j * p.ldb);\n"
+    "  for (int j = 0; j < t % 3; ++j) acc += read(t + j * p.ldb);\n"
     "  p.c[t] = sum;\n"
     "}"
 )

@@ -105,7 +105,7 @@ def read_counts(name):
 
 def record_shared_loads(folder):
     launches = profile(LOAD_METRICS, sys.executable, "-m", products.__name__)
-    counts = (counts for kernel, counts in launches if "add_slices" not in kernel)
+    counts = (counts for kernel, counts in launches if "add_partials" not in kernel)
     rows = [
         [n, lds + ldsm, waves]
         for n, (lds, ldsm, waves) in zip(products.PROFILED, counts, strict=True)

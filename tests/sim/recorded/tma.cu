@@ -1,9 +1,9 @@
 // One TMA copy, with any tensor map. A load's box goes to C with the shared memory around it. A
 // store's tensor is C itself.
-#include <ptx/tma.cuh>
+#include <ptx/cp_async_bulk.cuh>
 
 #include "ladder.cuh"
-#include "tensor_map.cuh"
+#include "tiles/tensor_map.cuh"
 
 LADDER_RUNG(types = fp32, arch = sm_90a);
 
@@ -37,7 +37,7 @@ __global__ void copy_box(Problem p, Copy copy, const __grid_constant__ CUtensorM
   __shared__ Mbarrier full;
   for (int i = threadIdx.x; i < TILE_WORDS; i += WARP_SIZE) tile[i] = p.b[p.n - 1 - i];
   if (threadIdx.x == 0) mbarrier_init(full, 1);
-  fence_for_tma();
+  fence_proxy_async();
   __syncthreads();
 
   for (int round = 0; threadIdx.x == 0 && round < (copy.direction == ADD ? 2 : 1); ++round) {
