@@ -38,7 +38,7 @@ __device__ __forceinline__ void produce(const Problem& p, const CUtensorMap& a_m
                                         const CUtensorMap& b_map, Shared& shared) {
   PipelineState<STAGES> state;
   const int row = blockIdx.y * BM, col = blockIdx.x * BN;
-  for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+  for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
     Stage& stage = shared.stages[state.stage];
     Mbarrier& full = shared.full[state.stage];
     mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // emptied in the phase before
@@ -57,7 +57,7 @@ __device__ __forceinline__ void consume(const Problem& p, Shared& shared, int wa
   PipelineState<STAGES> state;
   const int row = blockIdx.y * BM, col = blockIdx.x * BN;
   float acc[BN / 8][4];
-  for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+  for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
     mbarrier_wait(shared.full[state.stage], state.phase);
     shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);
     wgmma_wait<0>(acc);  // meanwhile the other consumer keeps the tensor cores busy

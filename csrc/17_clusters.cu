@@ -50,7 +50,7 @@ __device__ __forceinline__ void produce(const Problem& p, const Scheduler& sched
   PipelineState<STAGES> state;
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
-    for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+    for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       Stage& stage = shared.stages[state.stage];
       Mbarrier& full = shared.full[state.stage];
       mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // emptied in the phase before
@@ -73,7 +73,7 @@ __device__ __forceinline__ void consume(const Problem& p, const Scheduler& sched
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
     float acc[BN / 8][4];
-    for (int k0 = 0; k0 < p.k; k0 += BK, state.advance()) {
+    for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       mbarrier_wait(shared.full[state.stage], state.phase);
       shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);
       wgmma_wait<0>(acc);  // meanwhile the other consumer keeps the tensor cores busy

@@ -187,8 +187,7 @@ void gemm(const Batch& batch) {
   if (by_tma && BM == 64 && clusters == scheduler.count) kernel = batched_wgmma<Store::at_once>;
   if (partials.needed()) kernel = batched_wgmma<Store::as_partials>;
   allow_shared_bytes(kernel, sizeof(Shared));
-  const LaunchConfig config{CLUSTER * clusters, THREADS, sizeof(Shared), CLUSTER,
-                            /*dependent=*/true};
-  launch_kernel(kernel, config, batch.stream, job);
-  launch_add_partials(batch, partials, /*dependent=*/true);
+  const LaunchSizes sizes{CLUSTER * clusters, THREADS, sizeof(Shared), CLUSTER};
+  launch_dependent(kernel, sizes, batch.stream, job);
+  launch_add_partials(batch, partials);
 }
