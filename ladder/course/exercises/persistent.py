@@ -11,7 +11,7 @@ from ladder.course.exercises import Function, PythonExercise, Verdict
 _Schedule = list[list[tuple[int, int]]]
 
 _TILE_ROWS, _TILE_COLS = 128, 256
-_MOST_LINES = 5200  # a quarter more than a square patch of 132 tiles would read
+_MOST_READ = 5200  # a quarter more than a square of 132 tiles would read
 _LARGE = [(64, 32, 132), (48, 100, 132), (200, 40, 132)]
 _CASES = [*_LARGE, (32, 16, 132), (33, 17, 132), (19, 7, 132), (1, 1, 132), (3, 50, 7)]
 
@@ -34,16 +34,16 @@ def _covers(schedule: _Schedule, down: int, across: int, workers: int) -> bool:
 
 
 def _is_even(schedule: _Schedule, down: int, across: int, workers: int) -> bool:
-    rounds = math.ceil(down * across / workers)
-    return len(schedule) <= workers and all(len(tiles) <= rounds for tiles in schedule)
+    waves = math.ceil(down * across / workers)
+    return len(schedule) <= workers and all(len(tiles) <= waves for tiles in schedule)
 
 
-def _lines_per_round(schedule: _Schedule) -> float:
-    """The rows of A and columns of B that a round reads, on average."""
-    rounds = ([tile for tile in tiles if tile] for tiles in zip_longest(*schedule))
+def _read_per_wave(schedule: _Schedule) -> float:
+    """The rows of A and columns of B that a wave reads, on average."""
+    waves = ([tile for tile in tiles if tile] for tiles in zip_longest(*schedule))
     return statistics.fmean(
         _TILE_ROWS * len({row for row, _ in tiles}) + _TILE_COLS * len({col for _, col in tiles})
-        for tiles in rounds
+        for tiles in waves
     )
 
 
@@ -55,20 +55,20 @@ def _judge(answer: Function) -> Iterator[Verdict]:
     schedules = {case: answer(*case) for case in _CASES}
     for requirement, holds in (
         ("takes every tile once", _covers),
-        ("takes the fewest rounds that `workers` blocks can", _is_even),
+        ("takes the fewest waves that `workers` blocks can", _is_even),
     ):
         failed = next((case for case in _CASES if not holds(schedules[case], *case)), None)
         yield Verdict(requirement, not failed, f"not for {_named(*failed)}" if failed else "")
-    lines, case = max((_lines_per_round(schedules[case]), case) for case in _LARGE)
-    requirement = f"reads at most {_MOST_LINES:,} rows of A and columns of B in an average round"
-    yield Verdict(requirement, lines <= _MOST_LINES, f"{lines:,.0f} for {_named(*case)}")
+    read, case = max((_read_per_wave(schedules[case]), case) for case in _LARGE)
+    requirement = f"reads at most {_MOST_READ:,} rows of A and columns of B in an average wave"
+    yield Verdict(requirement, read <= _MOST_READ, f"{read:,.0f} for {_named(*case)}")
 
 
 tile_schedule = PythonExercise(
     name="tile_schedule",
     task="C is `down` × `across` tiles, each of 128 × 256. Return, for each of `workers` blocks, "
     "the list of tiles `(row, col)` that it takes, in order. Take every tile once, in as few "
-    "rounds as possible, and keep the tiles of each round close together. The starter gives each "
+    "waves as possible, and keep the tiles of each wave close together. The starter gives each "
     "worker a run of neighbours, as you would on a CPU.",
     starter=_starter,
     solution=_solution,
@@ -76,10 +76,10 @@ tile_schedule = PythonExercise(
     hints=(
         "L2 is shared by all the SMs. What matters is which tiles are in work at the same time, "
         "not which tiles one worker takes. Deal them out like cards: `tiles[worker::workers]`.",
-        "Now put the list in an order in which any 132 neighbours form a patch. Its rows of A and "
-        "columns of B are fewest when it is square in elements. How many tiles high is that?",
+        "Now put the list in an order in which any 132 neighbours form a rectangle. Its rows of A "
+        "and columns of B are fewest when it is square in elements. How many tiles high is that?",
     ),
-    explanation="A square patch of 132 such tiles is about 16 high and 8 wide. Sorting copes with "
+    explanation="A square of 132 such tiles is about 16 high and 8 wide. Sorting copes with "
     "a last band that is lower than the rest. A kernel cannot sort, and `corner` in "
-    "`tile_order.cuh` finds the same order by division.",
+    "`scheduler/tile_scheduler.cuh` finds the same order by division.",
 )

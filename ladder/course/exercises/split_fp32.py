@@ -11,25 +11,25 @@ Mma = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], torch.Tensor]
 _MOST_ERROR = 1e-6
 
 
-def tensor_core(a: torch.Tensor, b: torch.Tensor, sums: torch.Tensor) -> torch.Tensor:
-    """sums + a @ b, for fp16 operands. Every 16 steps of K, the sums are cut back to fp32."""
+def tensor_core(a: torch.Tensor, b: torch.Tensor, acc: torch.Tensor) -> torch.Tensor:
+    """acc + a @ b, for fp16 operands. Every 16 steps of K, `acc` is cut back to fp32."""
     if a.dtype != torch.float16 or b.dtype != torch.float16:
         raise TypeError(f"a tensor core multiplies fp16, not {a.dtype} by {b.dtype}")
-    sums = sums.double()
+    acc = acc.double()
     for some_a, some_b in zip(a.double().split(16, dim=1), b.double().split(16), strict=True):
-        bits = (sums + some_a @ some_b).view(torch.int64)
-        sums = (bits >> 29 << 29).view(torch.float64)  # float64 has 29 more bits: drop them
-    return sums.float()
+        bits = (acc + some_a @ some_b).view(torch.int64)
+        acc = (bits >> 29 << 29).view(torch.float64)  # float64 has 29 more bits: drop them
+    return acc.float()
 
 
 def _starter(a: torch.Tensor, b: torch.Tensor, mma: "Mma") -> torch.Tensor:
-    # mma(x, y, sums) returns sums + x @ y as a tensor core would, for fp16 x and y.
+    # mma(x, y, acc) returns acc + x @ y as a tensor core would, for fp16 x and y.
     a_high, b_high = a.half(), b.half()
     a_low, b_low = (a - a_high).half(), (b - b_high).half()
-    sums = torch.zeros(a.shape[0], b.shape[1])
+    acc = torch.zeros(a.shape[0], b.shape[1])
     for x, y in ((a_high, b_high), (a_high, b_low), (a_low, b_high)):
-        sums = mma(x, y, sums)
-    return sums
+        acc = mma(x, y, acc)
+    return acc
 
 
 def _solution(a: torch.Tensor, b: torch.Tensor, mma: "Mma") -> torch.Tensor:
@@ -39,11 +39,11 @@ def _solution(a: torch.Tensor, b: torch.Tensor, mma: "Mma") -> torch.Tensor:
         return high, ((x * scale - high) * 2048).half(), scale
 
     (a_high, a_low, a_scale), (b_high, b_low, b_scale) = split(a, 1), split(b, 0)
-    sums = zeros = torch.zeros(a.shape[0], b.shape[1])
+    acc = zeros = torch.zeros(a.shape[0], b.shape[1])
     for k in range(0, a.shape[1], 64):
-        sums = sums + mma(a_high[:, k : k + 64], b_high[k : k + 64], zeros)
+        acc = acc + mma(a_high[:, k : k + 64], b_high[k : k + 64], zeros)
     crosses = mma(a_low, b_high, mma(a_high, b_low, zeros))
-    return (sums + crosses / 2048) / a_scale / b_scale
+    return (acc + crosses / 2048) / a_scale / b_scale
 
 
 def _cases() -> dict[str, tuple[torch.Tensor, torch.Tensor]]:
@@ -71,9 +71,9 @@ def _judge(answer: Function) -> Iterator[Verdict]:
 
     (a, b), fmas = cases["normal values"], []
 
-    def idle(x: torch.Tensor, y: torch.Tensor, sums: torch.Tensor) -> torch.Tensor:
+    def idle(x: torch.Tensor, y: torch.Tensor, acc: torch.Tensor) -> torch.Tensor:
         fmas.append(x.numel() * y.shape[1])
-        return sums
+        return acc
 
     yield Verdict("multiplies only by `mma`", not answer(a, b, idle).any())
     products = sum(fmas) / (a.numel() * b.shape[1])
@@ -93,8 +93,8 @@ split_product = PythonExercise(
         "`torch.frexp(x).exponent` is the `e` for which `x / 2**e` lies between 0.5 and 1. Find it "
         "for the largest magnitude in each row of A and each column of B, and scale by "
         "`2.0 ** (15 - e)`.",
-        "Multiply each low part by 2048 before `.half()`. The two cross terms then need sums of "
-        "their own, which you divide by 2048 at the end.",
+        "Multiply each low part by 2048 before `.half()`. The two cross terms then need "
+        "accumulators of their own, which you divide by 2048 at the end.",
     ),
     explanation="Every scale is a power of two, so none of them rounds. This is rung 18 without "
     "its fallback: try it on the row (1e20, 1e-20) and the column (0, 1e20), and see why "

@@ -31,12 +31,12 @@ def _solution(tile: int, depth: int, k: int) -> int:
 
 
 def _written(tile: int, depth: int, row: int, col: int) -> int:
-    """Where the copy engine puts an element. Both sides then apply the same swizzle."""
+    """Where TMA puts an element. Both sides then apply the same swizzle."""
     return tile + (col // _BOX_COLS * depth + row) * _ROW_BYTES + 2 * (col % _BOX_COLS)
 
 
 def _read(descriptor: int, row: int, col: int) -> int:
-    """Where wgmma looks for an element of a row-major B."""
+    """Where wgmma looks for an element of an MN-major B."""
     address, leading, stride = (16 * (descriptor >> first & _FIELD) for first in (0, 16, 32))
     group = address + col // _BOX_COLS * leading + row // 8 * stride
     return group + row % 8 * _ROW_BYTES + 2 * (col % _BOX_COLS)
@@ -75,8 +75,8 @@ b_descriptor = PythonExercise(
     solution=_solution,
     judge=_judge,
     hints=(
-        "In A's tile, a step along K moves along a row. In B's it moves down the rows. How long is "
-        "a row of a box?",
+        "A's tile is K-major: a step along K moves along a row. B's is MN-major: it moves down the "
+        "rows. How long is a row of a box?",
         "The leading offset takes `wgmma` from column 0 to column 64, which is in the next box. "
         "How many bytes is a box of `depth` rows?",
     ),

@@ -70,6 +70,6 @@ quarters = PythonExercise(
         "want the axis that tells left from right, and that is the slower one.",
         "Reshape to `(rows, 2, cols // 2)`, move the 2 to the end, and unbind it.",
     ),
-    explanation="On the GPU these steps move no data. Each thread holds sums from every quarter, "
-    "so the compiler only has to name different registers.",
+    explanation="On the GPU these steps move no data. Each thread holds accumulators from every "
+    "quarter, so the compiler only has to name different registers.",
 )

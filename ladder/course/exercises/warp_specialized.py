@@ -15,11 +15,11 @@ def _starter(tile: int, step: int, steps: int, stages: int) -> tuple[int, int, i
 
 
 def _solution(tile: int, step: int, steps: int, stages: int) -> tuple[int, int, int]:
-    lap, stage = divmod(tile * steps + step, stages)
-    return stage, 1 - lap % 2, lap % 2
+    phase, stage = divmod(tile * steps + step, stages)
+    return stage, 1 - phase % 2, phase % 2
 
 
-class _Ring:
+class _Pipeline:
     """A producer and a consumer that follow a plan. Each move is made only if its wait passes."""
 
     def __init__(self, plan: list[tuple[int, int, int]], stages: int) -> None:
@@ -62,15 +62,15 @@ class _Ring:
 def _problems(answer: Function, tiles: int, *, producer_first: bool) -> Iterator[str]:
     for stages, steps in product((4, 3, 2), (8, 12, 5, 1)):
         plan = [answer(*at, steps, stages) for at in product(range(tiles), range(steps))]
-        ring, case = _Ring(plan, stages), f"{stages} stages, {steps} steps"
+        pipeline, case = _Pipeline(plan, stages), f"{stages} stages, {steps} steps"
         if any(s not in range(stages) or {*parities} - {0, 1} for s, *parities in plan):
-            yield f"{case}: a stage is outside the ring, or a parity is not 0 or 1"
+            yield f"{case}: a stage is outside the pipeline, or a parity is not 0 or 1"
             continue
-        ring.run(producer_first=producer_first)
-        if ring.fault:
-            yield f"{case}: {ring.fault}"
-        elif producer_first and ring.lead < min(stages, len(plan)):
-            yield f"{case}: the producer never gets more than {ring.lead} ahead"
+        pipeline.run(producer_first=producer_first)
+        if pipeline.fault:
+            yield f"{case}: {pipeline.fault}"
+        elif producer_first and pipeline.lead < min(stages, len(plan)):
+            yield f"{case}: the producer never gets more than {pipeline.lead} ahead"
 
 
 def _judge(answer: Function) -> Iterator[Verdict]:
@@ -91,12 +91,13 @@ ring_waits = PythonExercise(
     solution=_solution,
     judge=_judge,
     hints=(
-        "Get one tile right first. A stage's barriers end a phase once in each lap of the ring, "
-        "not once in each step.",
-        "On lap 0 the producer must not wait at all. Which parity does a new barrier let through?",
+        "Get one tile right first. A stage's barriers end a phase each time that stage is used, "
+        "not at every step.",
+        "The producer must not wait to fill a stage for the first time. Which parity does a new "
+        "barrier let through?",
         "The barriers know nothing of tiles. Count the steps since the block began.",
     ),
     explanation="All three follow from one running count. Starting it again at each tile works "
-    "when a tile is an even number of whole laps, as it is at 4096³ with four stages. So that "
-    "mistake passes the usual benchmark, and hangs or corrupts C on other shapes.",
+    "when a tile uses every stage the same even number of times, as at 4096³ with four stages. So "
+    "that mistake passes the usual benchmark, and hangs or corrupts C on other shapes.",
 )

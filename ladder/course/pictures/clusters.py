@@ -1,10 +1,9 @@
-"""Chapter 17: one read for two blocks, and a store that waits for the next tile."""
+"""Chapter 17: one read for two blocks."""
 
 from ladder._draw import kit
-from ladder._draw.kit import Span
 from ladder._draw.style import Figure, styled
 
-_BOXES = 4  # in a tile of B, and in a warp's rows of C
+_BOXES = 4  # in a tile of B
 
 
 @styled
@@ -28,25 +27,3 @@ def multicast() -> Figure:
     for box in range(_BOXES):
         kit.box(axes, (36 + 6.5 * box, 9.5), (5, 4), text=f"B {box}", look=box % 2)
     return figure
-
-
-def _steps(start: float, count: int) -> list[Span]:
-    return [Span(start + step, start + step + 1, "wgmma") for step in range(count)]
-
-
-@styled
-def deferred_store() -> Figure:
-    def send(start: float, box: int) -> Span:
-        return Span(start, start + 0.6, "send a box", str(box))
-
-    rounding = Span(2, 2.5, "round to 16 bits")
-    lanes = {
-        "Store at once": [],
-        "16: tensor cores": _steps(0, 2) + _steps(2.5 + 0.6 * _BOXES, 5),
-        "16: consumers": [rounding, *(send(2.5 + 0.6 * box, box) for box in range(_BOXES))],
-        "Store later": [],
-        "17: tensor cores": _steps(0, 2) + _steps(2.5, 5),
-        "17: consumers": [rounding, *(send(2.6 + box, box) for box in range(_BOXES))],
-    }
-    note = "A sketch: the last two stages of one tile of C, and the first five of the next."
-    return kit.timeline("The store moves under the next tile", lanes, note=note)

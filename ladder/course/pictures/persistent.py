@@ -34,13 +34,13 @@ def between_tiles() -> Figure:
 
 
 @styled
-def first_rounds(rounds: Mapping[str, Sequence[Tile]], *, down: int, across: int) -> Figure:
+def first_waves(waves: Mapping[str, Sequence[Tile]], *, down: int, across: int) -> Figure:
     """The tiles in work at one time under each order, in a C of `down` × `across` wide tiles."""
     side = 2 * across + 12
     note = "The bars beside C are the rows of A and the columns of B that those tiles read."
     title = "The tiles of C that are in work at one time"
-    figure, axes = kit.canvas(title, side * len(rounds), down + 11, note=note)
-    for index, (heading, tiles) in enumerate(rounds.items()):
+    figure, axes = kit.canvas(title, side * len(waves), down + 11, note=note)
+    for index, (heading, tiles) in enumerate(waves.items()):
         left = index * side + 3
         c = kit.matrix(axes, (left + 4, 5), down, across, cell=(2, 1))
         a = kit.matrix(axes, (left, 5), down, 1, cell=(3, 1), grid=False)

@@ -95,10 +95,12 @@ def _box(axes: Axes, x: float, first_byte: int) -> kit.Matrix:
 def operands() -> Figure:
     note = "Each band is 8 rows of 128 bytes, drawn unswizzled. Numbers are bytes from the start."
     figure, axes = kit.canvas("What the second wgmma of a stage reads", 72, 21, note=note)
-    kit.write(axes, (5, 1.5), "A: K runs across", ha="left", fontsize=10.5)
+    kit.write(axes, (5, 1.5), "A is K-major", ha="left", fontsize=10.5)
     a = _box(axes, 5, 0)
     a.fill(None, 1, look=0)
-    kit.write(axes, (24, 1.5), "B, in four boxes: K runs down", ha="left", fontsize=10.5)
+    kit.write(
+        axes, (24, 1.5), "B, in four boxes, is MN-major: K runs down", ha="left", fontsize=10.5
+    )
     boxes = [_box(axes, 24 + 12 * index, index * _BOX * _ROW_BYTES) for index in range(4)]
     for box in boxes:
         box.fill(range(2, 4), None, look=0)

@@ -9,7 +9,7 @@ _COPY, _MULTIPLY = 0.8, 1.0
 
 @styled
 def roles() -> Figure:
-    figure, axes = kit.canvas("One producer, a ring of stages, and two consumers", 64, 20)
+    figure, axes = kit.canvas("One producer, a pipeline of stages, and two consumers", 64, 20)
     kit.box(axes, (0, 6), (12, 8), text="Producer\n\none thread\nstarts the copies", look=0)
     kit.box(axes, (25, 1), (14, 18))
     states = (("being read", 2), ("full", 2), ("landing", 0), ("empty", None))
@@ -47,4 +47,4 @@ def phases() -> Figure:
         lanes[f"full[{stage}]"] = _phases([span.end for span in filled])
         lanes[f"empty[{stage}]"] = _phases([span.end for span in read])
     note = "A wgmma waits for a phase of “full” to end, and a copy for a phase of “empty”."
-    return kit.timeline(f"Three laps of a ring of {_STAGES} stages", lanes, note=note)
+    return kit.timeline(f"Three phases of a pipeline of {_STAGES} stages", lanes, note=note)
