@@ -29,9 +29,9 @@ overlapped = KernelExercise(
     previous=8,
     hints=(
         "Load the first tiles before the loop. In the loop, multiply one stage and load the other, "
-        "and exchange their roles on every trip.",
-        "A trip is four calls: wait, barrier, load, multiply. Why is it a race to load before the "
-        "barrier? Try it, and the simulator will name the two lines.",
+        "and exchange their roles in every iteration.",
+        "An iteration is four calls: wait, barrier, load, multiply. Why is it a race to load "
+        "before the barrier? Try it, and the simulator will name the two lines.",
     ),
     explanation="The barrier says two things at once: everybody's copies into the current stage "
     "have landed, and everybody has finished reading the other one.",

@@ -1,10 +1,10 @@
-// Two warps compute 32 x 64 outputs through a ring of four stages.
+// Two warps compute 32 x 64 outputs through a pipeline of four stages.
 #include <ptx/cp_async.cuh>
 #include <ptx/ldmatrix.cuh>
 #include <ptx/mma.cuh>
 
-#include "ladder.cuh"
 #include "epilogue/store_fragments.cuh"
+#include "ladder.cuh"
 #include "tiles/swizzled_tile.cuh"
 #include "tiles/window.cuh"
 

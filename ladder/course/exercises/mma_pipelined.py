@@ -11,7 +11,7 @@ _ONE_STAGE = """for (int tile = 0; tile < ceil_div(p.k, BK); ++tile) {
     load(p, stages[0], tile);
     cp_async_wait<0>();
     __syncthreads();
-    multiply(sums, stages[0]);
+    multiply(acc, stages[0]);
     __syncthreads();
   }"""
 
@@ -29,11 +29,11 @@ four_stages = KernelExercise(
     previous=12,
     hints=(
         "Before the loop, start tiles 0, 1 and 2. In it, keep tile `t` in `stages[t % STAGES]`. "
-        "`load` is safe past the end of K, so the loop needs no special last laps.",
+        "`load` is safe past the end of K, so the loop needs no special ending.",
         "At the top of the loop, three groups have been started and not waited for. You need only "
         "the oldest. How many may stay pending?",
-        "The next copy goes into the stage that was multiplied on the last lap, so every warp must "
-        "have finished that lap. Put `load` just after the barrier.",
+        "The next copy goes into the stage that was multiplied in the last iteration, so every "
+        "warp must have finished that iteration. Put `load` just after the barrier.",
     ),
     explanation="One barrier does two jobs. It tells each warp that everybody's part of this tile "
     "has landed, and that everybody has finished with the last one, whose stage is then refilled.",

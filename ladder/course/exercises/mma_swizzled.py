@@ -27,5 +27,5 @@ narrow_swizzle = KernelExercise(
     ),
     explanation="Bits 7 and 8 of the address, which are `r / 2 % 4`, go into bits 4 and 5. The "
     "tempting `c ^ (r % 4)` spends a bit on rows that never collided, and leaves rows 0 and 4 "
-    "together. Hopper's copy engine knows this layout as the 64-byte swizzle.",
+    "together. Hopper's TMA knows this layout as the 64-byte swizzle.",
 )

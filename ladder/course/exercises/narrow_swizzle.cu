@@ -2,8 +2,8 @@
 #include <ptx/ldmatrix.cuh>
 #include <ptx/mma.cuh>
 
-#include "ladder.cuh"
 #include "epilogue/store_fragments.cuh"
+#include "ladder.cuh"
 #include "tiles/window.cuh"
 
 LADDER_RUNG(types = fp16, align = 16);

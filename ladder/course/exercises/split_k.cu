@@ -1,4 +1,4 @@
-// Rung 2's kernel, cut along K into slices whose accumulators a second kernel adds up.
+// Rung 2's kernel, cut along K into slices whose partial sums a second kernel adds up.
 #include "ladder.cuh"
 
 LADDER_RUNG(types = fp32, arch = sm_75);

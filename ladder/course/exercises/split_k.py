@@ -1,4 +1,4 @@
-"""Chapter 10: share out K among blocks, and add up their sums."""
+"""Chapter 10: share out K among blocks, and add up their partial sums."""
 
 import math
 from pathlib import Path
@@ -12,8 +12,8 @@ _WHOLE = _SLICED.replace(
     "  const int first = 0, end = p.k;",
 )
 _WHOLE = _WHOLE.replace(
-    "float sum = 0; for (int s = 0; ... col];",
-    "float sum = partials[row * p.n + col];  // TODO: all the slices",
+    "float acc = 0; for (int s = 0; ... col];",
+    "float acc = partials[row * p.n + col];  // TODO: all the slices",
 )
 _WHOLE = _WHOLE.replace("slices = ceil_div(p.k, DEPTH);", "slices = 1;  // TODO")
 

@@ -20,12 +20,12 @@ def _fragment_loads_per_call(trace: Trace) -> float:
 
 four_fragments = KernelExercise(
     name="four_fragments",
-    task="Each block of this kernel is one warp, which owns 2 × 2 fragments of sums. It copies "
-    "its tiles and stores its results, but it multiplies nothing. Write the inner loop, and load "
-    "no fragment twice.",
+    task="Each block of this kernel is one warp, which owns 2 × 2 accumulator fragments. It "
+    "copies its tiles and stores its results, but it multiplies nothing. Write the inner loop, and "
+    "load no fragment twice.",
     starter=_KERNEL.replace(
-        "FragmentA a[2]; ... sums[i][j]); }",
-        "// Add to each sums[i][j] its share of columns k to k + 15 of a_tile.",
+        "FragmentA a[2]; ... acc[i][j]); }",
+        "// Add to each acc[i][j] its share of columns k to k + 15 of a_tile.",
     ),
     solution=_KERNEL,
     shape=(64, 64, 64),
@@ -35,7 +35,7 @@ four_fragments = KernelExercise(
     ),
     previous=10,
     hints=(
-        "`sums[i][j]` is the part of C from row `16 * i` and column `16 * j`. Which 16 × 16 part "
+        "`acc[i][j]` is the part of C from row `16 * i` and column `16 * j`. Which 16 × 16 part "
         "of `a_tile` does it need at this `k`, and which of `b_tile`?",
         "`load_matrix_sync(fragment, &tile[y][x], STRIDE)` takes the top left corner. Its last "
         "argument is the distance between rows, padding included.",

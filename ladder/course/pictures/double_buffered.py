@@ -33,19 +33,19 @@ def overlap() -> Figure:
 
 
 @styled
-def ring(stages: int) -> Figure:
-    """What each stage holds during the first trips of the loop."""
-    trips = stages + 1
-    note = "The stage that was read on one trip is the one that is refilled on the next."
-    figure, axes = kit.canvas(f"A ring of {stages} stages", 40, 3 + 2.6 * stages, note=note)
-    width = 35 / trips
+def rotation(stages: int) -> Figure:
+    """What each stage holds during the first iterations of the loop."""
+    iterations = stages + 1
+    note = "The stage that was read in one iteration is the one that is refilled in the next."
+    figure, axes = kit.canvas(f"A pipeline of {stages} stages", 40, 3 + 2.6 * stages, note=note)
+    width = 35 / iterations
     for stage in range(stages):
         kit.write(axes, (4, 3.4 + 2.6 * stage), f"stage {stage}", ha="right")
-    for trip in range(trips):
-        x = 4.8 + trip * width
-        kit.write(axes, (x + width / 2 - 0.3, 1.2), f"trip {trip}")
+    for iteration in range(iterations):
+        x = 4.8 + iteration * width
+        kit.write(axes, (x + width / 2 - 0.3, 1.2), f"iteration {iteration}")
         for ahead in range(stages):
-            tile = trip + ahead
+            tile = iteration + ahead
             state, look = ("read", 1) if ahead == 0 else ("in flight", None)
             if ahead == stages - 1:
                 state, look = "copy starts", 0

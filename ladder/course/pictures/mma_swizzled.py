@@ -40,7 +40,7 @@ def holders() -> Figure:
     figure, axes = kit.canvas("Who holds what in mma.sync m16n8k16", 52, 20, note=note)
     _operand(axes, 2, 16, ["a[0]", "a[1]", "a[2]", "a[3]"], _holder).label(left="A")
     _operand(axes, 26, 8, ["b0", "b1"], lambda row, col: _holder(col, row)).label(left="B")
-    _operand(axes, 41, 8, ["sums[0], [1]", "sums[2], [3]"], _holder).label(left="C")
+    _operand(axes, 41, 8, ["acc[0], [1]", "acc[2], [3]"], _holder).label(left="C")
     return figure
 
 

@@ -65,7 +65,7 @@ def slices() -> Figure:
         a.fill(None, steps, look=index, text=f"slice {index}")
         b.fill(steps, None, look=index, text=f"slice {index}")
         y = 3 + index * depth
-        kit.box(axes, (38, y), (side, side), look=index, text=f"sums {index}")
+        kit.box(axes, (38, y), (side, side), look=index, text=f"partial\nsums {index}")
         kit.arrow(axes, (29, y + side / 2), (37, y + side / 2))
         kit.arrow(axes, (44, y + side / 2), (53, 10.5 + index))
     kit.write(axes, (40.5, 1.8), "workspace")

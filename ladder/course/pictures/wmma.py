@@ -18,7 +18,7 @@ def instructions() -> Figure:
     for look, operand in enumerate((a, b, c)):
         operand.fill(None, None, look=look, text=" ")
         operand.rule(1, 1, width=0.3)
-    c.label(below="one sum for each lane")
+    c.label(below="one accumulator for each lane")
 
     kit.write(axes, (36, 1), "MMA, m16n8k16: 2,048 multiply-adds", ha="left", fontsize=10.5)
     a, b, c = kit.product(axes, (39, 5), 16, 16, 16, gap=1.5)
@@ -47,7 +47,7 @@ def warp_tile(config: Mapping[str, int]) -> Figure:
     keys = (
         f"{wm} fragments of A are loaded",
         f"{wn} fragments of B are loaded",
-        f"{wm * wn} fragments of sums stay in registers",
+        f"{wm * wn} accumulator fragments stay in registers",
     )
     for look, key in enumerate(keys):
         x, y = c.at(1.5 * look, bn + 2)
