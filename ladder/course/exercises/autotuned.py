@@ -20,7 +20,7 @@ def _starter(bm: int, bn: int, bk: int, tm: int, tn: int) -> bool:
     # The threads' tiles fill the block's tile exactly.
     # In each pass, every thread loads one vector. A pass covers whole rows of A's tile (bm × bk),
     # and a whole number of passes covers the tile. The same goes for B's (bk × bn).
-    # A thread needs a register for each sum and 64 more. An SM has 65,536.
+    # A thread needs a register for each accumulator and 64 more. An SM has 65,536.
     # Both tiles fit 48 KiB, with 4 floats of padding on each row of A's transposed tile.
     return 32 <= threads <= 1024
 

@@ -13,9 +13,9 @@ _COLUMN = (
 _DIAGONAL = (
     _COLUMN.replace(
         "const float b_value = ... * b_value;",
-        "for (int i = 0; i < TM; ++i) sums[i] += a_tile[row + i][k] * b_tile[k][(col + i) % BN];",
+        "for (int i = 0; i < TM; ++i) acc[i] += a_tile[row + i][k] * b_tile[k][(col + i) % BN];",
     )
-    .replace("block_col + col, sums[i]", "block_col + (col + i) % BN, sums[i]")
+    .replace("block_col + col, acc[i]", "block_col + (col + i) % BN, acc[i]")
     .replace("computes TM x 1 of them", "computes TM of them")
 )
 

@@ -13,13 +13,13 @@ _TILED = (
 )
 
 _COLUMN_STEP = """const float b_value = b_tile[k][col];
-      for (int i = 0; i < TM; ++i) sums[i] += a_tile[row + i][k] * b_value;"""
-_COLUMN_STORE = "++i) store(p, block_row + row + i, block_col + col, sums[i]);"
+      for (int i = 0; i < TM; ++i) acc[i] += a_tile[row + i][k] * b_value;"""
+_COLUMN_STORE = "++i) store(p, block_row + row + i, block_col + col, acc[i]);"
 
 _ONE_COLUMN = (
     _TILED.sized(TM=64, TN=1)
     .replace("float a_values[TM], ... }", _COLUMN_STEP)
-    .replace("float sums[TM][TN]", "float sums[TM]")
+    .replace("float acc[TM][TN]", "float acc[TM]")
     .replace("++i) { #pragma unroll for (int j ... }", _COLUMN_STORE)
 )
 
@@ -31,9 +31,9 @@ def _outputs_per_thread(trace: Trace) -> float:
 
 square_of_sums = KernelExercise(
     name="square_of_sums",
-    task="Each thread of this kernel has a column of 64 sums, so it makes a shared load for every "
-    "FMA. Bring that down to one load for every four FMAs, with no more sums than it has. The "
-    "launch, `row` and `col` allow for a `TN` above 1, but the sums do not.",
+    task="Each thread of this kernel has a column of 64 accumulators, so it makes a shared load "
+    "for every FMA. Bring that down to one load for every four FMAs, with no more accumulators "
+    "than it has. The launch, `row` and `col` allow for a `TN` above 1, but `acc` does not.",
     starter=_ONE_COLUMN,
     solution=_TILED.sized(TM=8, TN=8),
     shape=(128, 128, 32),
@@ -44,7 +44,7 @@ square_of_sums = KernelExercise(
     ),
     previous=4,
     hints=(
-        "Give `sums` a second dimension, of `TN`. At each step of K, read `TM` values of A and "
+        "Give `acc` a second dimension, of `TN`. At each step of K, read `TM` values of A and "
         "`TN` of B, and multiply each by each. The `store` needs a second loop too.",
         "That makes `1 / TM + 1 / TN` loads per FMA. Which `TM` and `TN` with a product of 64 make "
         "it least?",

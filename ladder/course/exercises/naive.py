@@ -7,8 +7,8 @@ _GAPS = _WHOLE.replace(
     "if (row >= p.m || col >= p.n) return;", "// TODO: stop if this thread lies past an edge of C."
 )
 _GAPS = _GAPS.replace(
-    "const float a = ... sum += a * b;",
-    "// TODO: add A[row][k] * B[k][col] to sum. Rows are p.lda apart in p.a, and p.ldb in p.b.",
+    "const float a = ... acc += a * b;",
+    "// TODO: add A[row][k] * B[k][col] to acc. Rows are p.lda apart in p.a, and p.ldb in p.b.",
 )
 _GAPS = _GAPS.replace(
     "grid(ceil_div(p.m, TILE), ceil_div(p.n, TILE));",

@@ -2,33 +2,35 @@
 
 from ladder.course.exercises import Code, Goal, KernelExercise
 
+_DEPTH = "constexpr int DEPTH = 2 * TILE;  // steps of K in an iteration"
 _DEEP = (
     Code(3)
     .sized(TILE=32)
-    .replace("__global__", "constexpr int DEPTH = 2 * TILE;  // steps of K in a trip\n\n__global__")
+    .replace("__global__", f"{_DEPTH}\n\n__global__")
     .replace("void shared_memory(", "void deep_tiles(")
     .replace("shared_memory<<<", "deep_tiles<<<")
     .replace("a_tile[TILE][TILE]", "a_tile[TILE][DEPTH]")
     .replace("b_tile[TILE][TILE]", "b_tile[DEPTH][TILE]")
     .replace("k0 += TILE", "k0 += DEPTH")
+    .replace("a.from(0, TILE)", "a.from(0, DEPTH)")
+    .replace("b.from(TILE, 0)", "b.from(DEPTH, 0)")
     .replace("k < TILE", "k < DEPTH")
 )
 
 _BOTH_HALVES = """for (int d = 0; d < DEPTH; d += TILE) {
-      a_tile[y][d + x] = row < p.m && k0 + d + x < p.k ? p.a[row * p.lda + k0 + d + x] : 0;
-      b_tile[d + y][x] = k0 + d + y < p.k && col < p.n ? p.b[(k0 + d + y) * p.ldb + col] : 0;
-    }
-    __syncthreads();"""
+      a_tile[y][d + x] = a.read(0, d);
+      b_tile[d + y][x] = b.read(d, 0);
+    }"""
 
 deep_tiles = KernelExercise(
     name="deep_tiles",
     task="To meet at barriers half as often, this kernel takes `DEPTH = 2 * TILE` steps of K in "
-    "each trip. But it still fills only half of each tile, and it has lost its barriers. "
+    "each iteration. But it still fills only half of each tile, and it has lost its barriers. "
     "Finish it.",
-    starter=_DEEP.replace(": 0; __syncthreads(); ... for", ": 0;\n\n    for").replace(
+    starter=_DEEP.replace("0); __syncthreads(); ... for", "0);\n\n    for").replace(
         "} __syncthreads(); ... }", "}\n  }"
     ),
-    solution=_DEEP.replace("a_tile[y][x] = ... __syncthreads();", _BOTH_HALVES),
+    solution=_DEEP.replace("a_tile[y][x] = ... b.read(0, 0);", _BOTH_HALVES),
     shape=(64, 64, 128),
     goals=(
         Goal("global loads per FMA", lambda t: t.global_loads_per_fma, at_most=2 / 32),
@@ -40,9 +42,9 @@ deep_tiles = KernelExercise(
         "Grade it as it stands, and read the fault. Each tile now has twice as many elements as "
         "the block has threads, so each thread must load two of each.",
         "The second half is `TILE` further along K. That is `TILE` columns on in A and `a_tile`, "
-        "but `TILE` rows down in B and `b_tile`. The test against `p.k` moves with it.",
+        "but `TILE` rows down in B and `b_tile`. A window's `read` takes a row, then a column.",
         "One barrier goes between the last write and the first read, and one between the last "
-        "read and the next trip's first write.",
+        "read and the next iteration's first write.",
     ),
     explanation="Global loads per FMA are what they were, since they depend only on the tile of C. "
     "Depth buys fewer barriers, and costs shared memory. From rung 4 on it is a size of its own, "

@@ -19,17 +19,17 @@ _PLACE = """// What this thread computes.
   const int lane_col = {lane_col};
   const int row = warp / (BN / WN) * WM + lane_row * {rows};
   const int col = warp % (BN / WN) * WN + lane_col * {cols};
-  float sums"""
+  float acc"""
 
 
 def _laid_out(place: str, *, a_offset: str, b_offset: str, c_row: str) -> Code:
     return (
-        _UPRIGHT.replace("// What this thread computes. ... float sums", place)
+        _UPRIGHT.replace("// What this thread computes. ... float acc", place)
         .replace("a_tile[k][row + 4 * i]", f"a_tile[k][row + {a_offset}]")
         .replace("b_tile[k][col + 8 * j]", f"b_tile[k][col + {b_offset}]")
         .replace(
-            "block_row + row + ... , &sums",
-            f"block_row + row + {c_row}, block_col + col + {b_offset}, &sums",
+            "block_row + row + ... , &acc",
+            f"block_row + row + {c_row}, block_col + col + {b_offset}, &acc",
         )
     )
 
@@ -73,7 +73,7 @@ tall_warp = KernelExercise(
     hints=(
         "There are two separate faults. `print(tall_warp.trace(128, 128, 32))` shows both, and "
         "`draw_owners()` shows your layout.",
-        "Lanes 0 to 3 must form a 2 × 2 square: let the lowest bit of `lane` move down a row, and "
+        "Lanes 0 to 3 must form a 2 × 2 group: let the lowest bit of `lane` move down a row, and "
         "the next two bits pick the column. The top two bits then pick a pair of rows.",
         "For the stores, the four lanes of a row must write four neighbouring vectors. So a lane "
         "starts at column `lane_col * 4`, and its second vector is 16 columns on, in `b_tile` and "

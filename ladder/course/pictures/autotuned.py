@@ -17,8 +17,8 @@ def five_sizes() -> Figure:
     c.label(below="BM × BN")
     remarks = (
         (3.5, "Shared memory holds the two tiles.", b.at(1.5, _BN)),
-        (10, "Registers hold a thread's TM × TN sums.", c.at(2, _BN)),
-        (18, "Threads: one for each small tile.", c.at(_BM - 2, _BN)),
+        (10, "Registers hold a thread's\nTM × TN accumulators.", c.at(2, _BN)),
+        (18, "Threads: one for each thread tile.", c.at(_BM - 2, _BN)),
     )
     for y, text, target in remarks:
         kit.arrow(axes, (34.5, y), target)

@@ -13,13 +13,15 @@ def _tile(index: int) -> range:
 
 @styled
 def sliding_tiles() -> Figure:
-    note = f"Tiles are drawn {_TILE} × {_TILE}. Solid squares are what one thread reads and sums."
-    figure, axes = kit.canvas("One block, on the second of three trips", 54, 27, note=note)
+    note = (
+        f"Tiles are drawn {_TILE} × {_TILE}, and start at step k0. One thread uses what is solid."
+    )
+    figure, axes = kit.canvas("One block, on the second of three iterations", 54, 27, note=note)
     a, b, c = kit.product(axes, (2, 1), _M, _N, _K)
-    for trip in range(_K // _TILE):
-        now = trip == 1
-        a.fill(_tile(1), _tile(trip), look=0 if now else None, text=f"trip {trip + 1}")
-        b.fill(_tile(trip), _tile(1), look=1 if now else None, text=f"trip {trip + 1}")
+    for step in range(_K // _TILE):
+        now = step == 1
+        a.fill(_tile(1), _tile(step), look=0 if now else None, text=f"k0 = {step * _TILE}")
+        b.fill(_tile(step), _tile(1), look=1 if now else None, text=f"k0 = {step * _TILE}")
     c.fill(_tile(1), _tile(1), look=2)
     c.fill(_TILE + 1, _TILE + 2, look=2, solid=True)
     for whole in (a, b, c):
@@ -28,24 +30,25 @@ def sliding_tiles() -> Figure:
     cell = 2.0
     a_tile = kit.matrix(axes, (34, 14), _TILE, _TILE, cell=(cell, cell))
     b_tile = kit.matrix(axes, (44, 3.5), _TILE, _TILE, cell=(cell, cell))
-    sums = kit.matrix(axes, (44, 14), _TILE, _TILE, cell=(cell, cell))
-    for look, (tile, rows, cols) in enumerate(((a_tile, 1, None), (b_tile, None, 2), (sums, 1, 2))):
+    acc = kit.matrix(axes, (44, 14), _TILE, _TILE, cell=(cell, cell))
+    for look, (tile, rows, cols) in enumerate(((a_tile, 1, None), (b_tile, None, 2), (acc, 1, 2))):
         tile.fill(None, None, look=look, text=" ")
         tile.fill(rows, cols, look=look, solid=True)
     a_tile.label(below="a_tile\nshared memory")
     b_tile.label(above="b_tile\nshared memory")
-    sums.label(below="a sum in each\nthread's register")
+    acc.label(below="acc\na register in each thread")
     kit.arrow(axes, b.at(_TILE + 0.6, 2 * _TILE), b_tile.at(1.05, 0), text="copied once")
     kit.arrow(axes, a.at(2 * _TILE, 1.5 * _TILE), a_tile.at(_TILE, 0), bend=0.22)
     return figure
 
 
 def _warp(*steps: tuple[str, float, int]) -> list[Span]:
-    """Steps end to end: each is what the warp does, for how long, and on which trip."""
+    """Steps end to end: each is what the warp does, for how long, and in which iteration."""
     spans: list[Span] = []
-    for kind, length, trip in steps:
+    for kind, length, iteration in steps:
         start = spans[-1].end if spans else 0
-        spans.append(Span(start, start + length, kind, f"trip {trip}" if trip else ""))
+        label = f"iteration {iteration}" if iteration else ""
+        spans.append(Span(start, start + length, kind, label))
     return spans
 
 

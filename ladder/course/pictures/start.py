@@ -79,10 +79,10 @@ def memories() -> Figure:
 def build() -> Figure:
     figure, axes = kit.canvas("One build, two ways to run it", 78, 13)
     kit.box(axes, (0.5, 4.5), (12, 4), text="01_naive.cu", look=2, family="monospace")
-    kit.arrow(axes, (12.5, 6.5), (20.5, 6.5), text="nvcc")
+    kit.arrow(axes, (12.5, 6.5), (20.5, 6.5), text="ninja runs\nnvcc")
     kit.box(axes, (20.5, 4.5), (5.5, 4), text="PTX", look=2)
     routes = (
-        (0.8, "the GPU runs it\nas machine code", "CUDA"),
+        (0.8, "the GPU runs it,\nfrom the extension", "CUDA"),
         (8.2, "the simulator\ninterprets it", "CPU"),
     )
     for look, (y, runner, tensors) in enumerate(routes):

@@ -7,7 +7,7 @@ from ladder._draw import kit
 from ladder._draw.style import Figure, styled
 
 _LANE_ROWS, _LANE_COLS = 4, 8
-_PATCH = 4  # outputs along a side: one vector
+_SQUARE = 4  # outputs along a side: one vector
 
 
 @styled
@@ -15,7 +15,7 @@ def three_tiles(config: Mapping[str, int]) -> Figure:
     bm, bn, tm, tn = (config[name] for name in ("BM", "BN", "TM", "TN"))
     wm, wn = _LANE_ROWS * tm, _LANE_COLS * tn
     cell, zoom = 40 / bn, 40 / wn
-    note = "Lane 0's patches are solid, and so are the vectors of A and B that it reads."
+    note = "Lane 0's thread tile is solid, and so are the vectors of A and B that it reads."
     height = 12 + max(bm * cell, wm * zoom)
     figure, axes = kit.canvas("Block, warp and thread", 100, height, note=note)
 
@@ -30,14 +30,14 @@ def three_tiles(config: Mapping[str, int]) -> Figure:
     a = kit.matrix(axes, (53, 7), wm, 1, cell=(1.5, zoom), grid=False)
     b = kit.matrix(axes, (56, 4), 1, wn, cell=(zoom, 1.5), grid=False)
     warp.fill(None, None, look=2, text=" ")
-    down, across = _LANE_ROWS * _PATCH, _LANE_COLS * _PATCH
+    down, across = _LANE_ROWS * _SQUARE, _LANE_COLS * _SQUARE
     for row, col in product(range(0, wm, down), range(0, wn, across)):
-        rows, cols = range(row, row + _PATCH), range(col, col + _PATCH)
+        rows, cols = range(row, row + _SQUARE), range(col, col + _SQUARE)
         warp.fill(rows, cols, look=2, solid=True)
         a.fill(rows, None, look=0, solid=True)
         b.fill(None, cols, look=1, solid=True)
     for drawn in (warp, a, b):
-        drawn.rule(_PATCH, _PATCH, width=0.4)
+        drawn.rule(_SQUARE, _SQUARE, width=0.4)
     warp.rule(down, across, width=1.4)
     warp.label(below=f"a warp's tile: {wm} × {wn}. A thread has {tm} × {tn} of it")
     a.label(left="A")
