@@ -1,8 +1,8 @@
 // Rung 8: block, warp and thread tiles.
 //
 // Shared memory serves a warp, not a thread, so what counts is how many different values a warp
-// asks for. Its lanes now form a 4 x 8 grid over a compact tile. A thread tile is now squares of 4
-// x 4 outputs, spaced so that the lanes' vectors always lie side by side.
+// asks for. Its lanes now form a 4 x 8 grid over a compact tile. A thread tile is made of
+// 4 x 4 squares, spaced so that the lanes' vectors always lie side by side.
 #include "epilogue/store4.cuh"
 #include "ladder.cuh"
 #include "tiles/outer_product.cuh"

@@ -67,6 +67,9 @@ __device__ __forceinline__ void produce(const Problem& p, const Scheduler& sched
       }
     }
   }
+  for (int s = 0; s < STAGES; ++s, state.advance()) {
+    mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);  // stay for the neighbour's signals
+  }
 }
 
 __device__ __forceinline__ void add(float (&acc)[BN / 8][4], const float (&terms)[BN / 8][4],
@@ -134,7 +137,6 @@ __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER)
     grow_registers_to<232>();
     consume(p, scheduler, split, *shared, warp);
   }
-  cluster_sync();  // no block leaves while its neighbour may still signal it
 }
 
 void gemm(const Problem& p) {

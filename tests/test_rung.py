@@ -69,14 +69,33 @@ def test_a_gradient_has_a_gradient(rung):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
-def test_a_tangent_is_refused_and_not_dropped(rung):
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: torch.vmap(torch.func.grad(f)),
+        lambda f: torch.func.grad(lambda batch: torch.vmap(f)(batch).sum()),
+        lambda f: lambda batch: torch.func.hessian(f)(batch[0]),
+    ],
+    ids=["vmap of grad", "grad of vmap", "hessian"],
+)
+def test_nested_transforms_give_what_torch_does(rung, transform):
+    batch, b = integers(2, 1, 3), integers(3, 5)
+    ours, theirs = (
+        transform(lambda x, multiply=multiply: multiply(x, b).square().sum())(batch)
+        for multiply in (rung, torch.mm)
+    )
+    assert torch.equal(ours, theirs)
+
+
+def test_tangents_and_function_transforms_go_through(rung):
     a, b = integers(9, 7), integers(7, 5)
-    with pytest.raises(ValueError, match="forward-mode"):
-        torch.func.jvp(lambda x: rung(x, b), (a,), (a,))
+    assert torch.equal(torch.func.jvp(lambda x: rung(x, b), (a,), (2 * a,))[1], 2 * a @ b)
+    assert torch.equal(torch.func.grad(lambda x: rung(x, b).sum())(a), torch.ones(9, 5) @ b.T)
     with forward_ad.dual_level():
         assert torch.equal(rung(a, b), a @ b)
-        with pytest.raises(ValueError, match="forward-mode"):
-            rung(a, forward_ad.make_dual(b, b))
+        product = rung(a, forward_ad.make_dual(b, 3 * b), alpha=2)
+        assert torch.equal(forward_ad.unpack_dual(product).tangent, 6 * a @ b)
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda rung: pickle.loads(pickle.dumps(rung))])

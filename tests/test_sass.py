@@ -92,15 +92,15 @@ def test_the_main_loop_is_one_whole_k_tile():
     assert sizes["TM"] * sizes["TN"] < kernel.registers <= 255
 
     (line,) = {fma.line for fma in kernel.main_loop.only("FFMA")}
-    assert "sums" in rung.path.read_text().splitlines()[line - 1]
+    assert "acc[i][j] +=" in rung.path.read_text().splitlines()[line - 1]
 
 
 def test_a_spill_is_seen(kernel_file):
     path = kernel_file(
         ("__global__ void", "__global__ void __launch_bounds__(1024, 2)"),  # 32 registers each
-        ("float acc = 0;", "float sum = 0, acc[64] = {};"),
-        ("acc += a * b;", "for (int i = 0; i < 64; ++i) acc[i] += a * p.b[k * p.ldb + i];"),
-        ("store(p,", "for (int i = 0; i < 64; ++i) acc += acc[i];\n  store(p,"),
+        ("float acc = 0;", "float acc = 0, many[64] = {};"),
+        ("acc += a * b;", "for (int i = 0; i < 64; ++i) many[i] += a * p.b[k * p.ldb + i];"),
+        ("store(p,", "for (int i = 0; i < 64; ++i) acc += many[i];\n  store(p,"),
     )
     kernel = sass(ladder.load(path), arch=HOPPER).main
     assert kernel.spill_bytes > 0 and kernel.instructions.count("STL") > 0

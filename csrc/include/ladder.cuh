@@ -11,7 +11,7 @@
 //   arch = sm_75      the least architecture
 //   align = 1         each row of A and B must start and end on a multiple of this many bytes.
 //                     Other operands are first copied, with zeros after the end of each row.
-//   after = N         the rung that this one is compared with. For the course's own rungs.
+//   after = N         the rung that it follows, for its diff and its gain.
 #ifndef LADDER_RUNG
   #define LADDER_RUNG(...)
 #endif

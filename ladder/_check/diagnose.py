@@ -19,13 +19,11 @@ class Finding:
     cause: str | None = None
 
 
-_UNWRITTEN = (
-    "Some outputs are never written: see that the grid covers all of C. "
-    "Or they are read although beta is 0, and 0 * NaN is NaN."
-)
+_UNWRITTEN = "Some outputs are never written: see that the grid covers all of C."
 _STRAY_NAN = (
     "NaN appears from nowhere. The memory around A and B holds NaN during a check, so look for a "
-    "load past an edge, or for a sum that does not start at zero."
+    "load past an edge, or for an accumulator that does not start at zero. Or C, which holds NaN too, "
+    "is read although beta is 0, and 0 * NaN is NaN."
 )
 _SPECIAL_VALUES = (
     "NaN and infinity do not end up where they should. Past an edge, both operands must read as "
@@ -36,7 +34,7 @@ _TF32 = (
     'give. Turn TF32 off, or declare precision "tf32".'
 )
 _FEW_BITS = (
-    "This is lost precision, not an indexing bug: operands or sums are held in too few bits."
+    "This is lost precision, not an indexing bug: operands or accumulators have too few bits."
 )
 
 

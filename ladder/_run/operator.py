@@ -1,6 +1,7 @@
 """The one way to make a product a torch operator, with its autograd: `torch.ops.ladder.<name>`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -84,10 +85,11 @@ class Operator:
             out.copy_(c)
 
     def _with_autograd(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
-        if needs_derivative(a, b):
-            product: Tensor = _Product.apply(a, b, self, options)
-            return product
-        return self._below_autograd(a, b, *options)
+        if not needs_derivative(a, b):
+            return self._below_autograd(a, b, *options)
+        function = _Transformable if torch._C._are_functorch_transforms_active() else _Product
+        product: Tensor = function.apply(a, b, _Bound(self, options))
+        return product
 
     def _below_autograd(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         if not _needs_dispatcher(a, b):
@@ -107,7 +109,8 @@ def _define(schema: str, run: Callable[..., Any], describe: Callable[..., Any]) 
 
 def needs_derivative(a: Tensor, b: Tensor) -> bool:
     backward = (a.requires_grad or b.requires_grad) and torch.is_grad_enabled()
-    return backward or forward_ad._current_level >= 0
+    # Under torch.func, a tensor need not show that it has a derivative.
+    return backward or forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active()
 
 
 def _needs_dispatcher(*tensors: Tensor) -> bool:
@@ -124,18 +127,29 @@ def _needs_dispatcher(*tensors: Tensor) -> bool:
     )
 
 
+@dataclass(frozen=True)
+class _Bound:
+    """An operator with its options. torch.func would take a tuple apart."""
+
+    operator: Operator
+    options: tuple[Any, ...]
+
+    def remember(self, ctx: Any, a: Tensor, b: Tensor) -> None:
+        if forward_ad._current_level >= 0:
+            ctx.save_for_forward(a, b)
+        ctx.a_shape, ctx.b_shape = a.shape, b.shape
+        ctx.multiply = lambda x, y: self.operator._with_autograd(x, y, *self.options)
+
+
 class _Product(torch.autograd.Function):
     """Every derivative of a product is a product, so the same operator computes it."""
 
     @staticmethod
-    def forward(ctx: Any, a: Tensor, b: Tensor, operator: Operator, options: Any) -> Tensor:
-        needs_a, needs_b, *_ = ctx.needs_input_grad
+    def forward(ctx: Any, a: Tensor, b: Tensor, bound: _Bound) -> Tensor:
+        needs_a, needs_b, _ = ctx.needs_input_grad
         ctx.save_for_backward(a if needs_b else None, b if needs_a else None)
-        if forward_ad._current_level >= 0:
-            ctx.save_for_forward(a, b)
-        ctx.a_shape, ctx.b_shape = a.shape, b.shape
-        ctx.multiply = lambda x, y: operator._with_autograd(x, y, *options)
-        return operator._below_autograd(a, b, *options)
+        bound.remember(ctx, a, b)
+        return bound.operator._below_autograd(a, b, *bound.options)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -157,10 +171,26 @@ class _Product(torch.autograd.Function):
             grad_a = summed(grad, b.view(b_shape).mT, a_shape).reshape(ctx.a_shape)
         if a is not None:
             grad_b = summed(a.view(a_shape).mT, grad, b_shape).reshape(ctx.b_shape)
-        return grad_a, grad_b, None, None
+        return grad_a, grad_b, None
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Tensor:
         a, b = ctx.saved_tensors
         tangent: Tensor = ctx.multiply(tangents[0], b) + ctx.multiply(a, tangents[1])
         return tangent
+
+
+class _Transformable(_Product):
+    """The same in the form that torch.func needs, which costs each call a look at its signature."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(a: Tensor, b: Tensor, bound: _Bound) -> Tensor:  # type: ignore[override]
+        return bound.operator._below_autograd(a, b, *bound.options)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        a, b, bound = inputs
+        ctx.save_for_backward(a, b)
+        bound.remember(ctx, a, b)

@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from ladder._build.source import ENTRY
-from ladder._files import INCLUDE
+from ladder._files import SEARCH_PATH
 
+# The wrapper of one PTX instruction would show no more than its call does.
+_HELPERS = {
+    file.parent for root in SEARCH_PATH for file in root.rglob("*.cuh") if file.parent.name != "ptx"
+}
 _SITE = re.compile(r"@(\d+)@")
 
 
@@ -63,7 +67,7 @@ class Sites:
     def _helper(self, marker: str) -> Line | None:
         """The line inside a helper of the course's or the learner's, if there is more to see."""
         chain, named = self._chains.get(int(marker.strip("@")), []), self.line(marker)
-        folders = (INCLUDE, self._source.parent)
+        folders = (*_HELPERS, self._source.parent)
         inner = chain[: chain.index(named)] if named else []
         return next((line for line in inner if line.path.parent in folders), None)
 

@@ -48,18 +48,18 @@ def test_it_compiles_without_warnings(rung, dtype, arch):
 @pytest.mark.parametrize("arch", ARCHS, ids=str)
 def test_the_default_tiles_keep_every_rule_of_their_file(arch):
     sources = [kernel_of(rung).source for rung in CUDA_RUNGS if arch.provides(kernel_of(rung).arch)]
-    assert {s.path.name: rule for s in sources if (rule := s.broken_rule({}, arch))} == {}
+    assert {s.path.name: rule for s in sources if (rule := s.constants((), arch).broken_rule)} == {}
 
 
 def test_a_card_with_less_shared_memory_gets_a_smaller_tile():
     source = kernel_of(ladder.rung("mma_pipelined")).source
-    on_hopper, on_ada = (source.sizes({}, Arch(n))["SHARED_BYTES"] for n in (90, 89))
+    on_hopper, on_ada = (source.constants((), Arch(n)).values["SHARED_BYTES"] for n in (90, 89))
     assert on_ada <= 99 * 1024 < on_hopper
 
 
 def test_a_chosen_tile_that_is_too_large_for_the_card_is_refused_before_compiling():
     rung = ladder.rung("mma_pipelined")
-    sizes = kernel_of(rung).source.sizes({}, HOPPER)
+    sizes = kernel_of(rung).source.constants((), HOPPER).values
     as_on_hopper = rung.configure(**{name: sizes[name] for name in rung.config})
     with pytest.raises(ladder.Unsupported, match="does not fit sm_89: .*shared memory"):
         kernel_of(as_on_hopper).prepare(torch.float16, Arch(89))

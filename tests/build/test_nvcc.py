@@ -1,6 +1,7 @@
 """Real builds of a learner's file."""
 
 import ctypes
+import os
 import shutil
 from dataclasses import replace
 
@@ -18,22 +19,12 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 STORE = "store(p, row, col, acc);"
 
 
-def build(path, arch=HOPPER):
-    return nvcc.build(kernel_of(ladder.load(path)).variant(torch.float32, arch))
+def planned(path, arch=HOPPER):
+    return nvcc.for_gpu(kernel_of(ladder.load(path)).variant(torch.float32, arch))
 
 
-@pytest.fixture
-def without_compiling(monkeypatch, empty_cache):
-    """Stands in for nvcc's run. The list holds the flags of each build."""
-    runs = []
-
-    def run(compiler, flags, path, folder):
-        if "-c" in flags:
-            runs.append(flags)
-        return ""
-
-    monkeypatch.setattr(nvcc, "run", run)
-    return runs
+def build(path):
+    return nvcc.made(planned(path))
 
 
 def test_it_builds_in_awkward_folders_and_writes_only_to_the_cache(
@@ -41,14 +32,14 @@ def test_it_builds_in_awkward_folders_and_writes_only_to_the_cache(
 ):
     path = kernel_file(name="My Course, año 1/$HOME (copy)/my kernel.cu")
     include = shutil.copytree(INCLUDE, path.parent / "include")
-    monkeypatch.setattr(nvcc, "INCLUDE", include)
-    monkeypatch.setenv("LADDER_CACHE", str(tmp_path / "My Cache"))
+    monkeypatch.setattr(nvcc, "SEARCH_PATH", [include])
+    monkeypatch.setenv("LADDER_CACHE", str(tmp_path / "My Cache, $HOME"))
     before = set(path.parent.rglob("*"))
 
     built = build(path)
     assert ctypes.CDLL(str(built.library)).ladder_gemm  # it loads with no driver
-    assert set(built.folder.iterdir()) == {built.object, built.ptx, built.cubin, built.log}
-    assert built.folder.is_relative_to(tmp_path / "My Cache")
+    assert all(file.stat().st_size for file in (built.ptx, built.cubin, built.log))
+    assert built.folder.is_relative_to(tmp_path / "My Cache, $HOME")
     assert set(path.parent.rglob("*")) == before
 
 
@@ -87,27 +78,28 @@ def test_a_live_rung_follows_its_header(kernel_file, device):
         assert rung(ones, ones).unique().tolist() == [2 * scale]
 
 
-def test_each_card_and_toolkit_gets_its_own_build(kernel_file, without_compiling, monkeypatch):
+def test_each_card_and_toolkit_gets_its_own_build(kernel_file, monkeypatch):
     path = kernel_file()
-    folders = [build(path).folder, build(path).folder, build(path, Arch(86)).folder]
+    folders = [planned(path).folder, planned(path).folder, planned(path, Arch(86)).folder]
     monkeypatch.setattr(nvcc, "find_nvcc", lambda: replace(find_nvcc(), version="12.8.1"))
-    folders.append(build(path).folder)
-    assert folders[0] == folders[1] and len(set(folders)) == len(without_compiling) == 3
+    folders.append(planned(path).folder)
+    assert folders[0] == folders[1] and len(set(folders)) == 3
 
 
-def test_a_card_newer_than_nvcc_gets_ptx(kernel_file, without_compiling, monkeypatch):
+def test_a_card_newer_than_nvcc_gets_ptx(kernel_file, monkeypatch):
     monkeypatch.setattr(nvcc, "find_nvcc", lambda: replace(find_nvcc(), architectures=(75, 90)))
-    build(kernel_file(), Arch(120))
-    assert "-gencode=arch=compute_90,code=compute_90" in without_compiling[0]
+    built = nvcc.made(planned(kernel_file(), Arch(120)))
+    assert ".target sm_90" in built.ptx.read_text() and not built.cubin.exists()
 
 
-def test_a_file_saved_during_its_build_is_not_cached_as_the_old_one(
-    kernel_file, empty_cache, monkeypatch
-):
-    monkeypatch.setattr(nvcc, "run", lambda *_: kernel_file((STORE, "")))
+def test_a_file_saved_during_its_build_is_not_cached_as_the_old_one(kernel_file):
+    path = kernel_file()
+    before, status = planned(path), path.stat()
+    kernel_file((STORE, ""))
     with pytest.raises(ladder.BuildError, match="changed while it was compiling"):
-        build(kernel_file())
-    assert list((empty_cache / "builds").iterdir()) == []
+        nvcc.made(before)
+    os.utime(kernel_file(), ns=(status.st_atime_ns, status.st_mtime_ns))  # as a backup comes back
+    assert "st.global" in build(path).ptx.read_text()
 
 
 def test_the_digest_ignores_the_folder_line_endings_and_comments(kernel_file):

@@ -82,7 +82,7 @@ def test_writing_a_starter_keeps_the_readers_work(tmp_path):
 
 def test_a_compile_error_is_part_of_the_grade(tmp_path):
     path = course.exercise("flat_block").write(folder=tmp_path)
-    path.write_text(path.read_text().replace("float acc = 0;", "float sum = nought;"))
+    path.write_text(path.read_text().replace("float acc = 0;", "float acc = nought;"))
     grade = course.exercise("flat_block").grade(path)
     assert not grade.passed
     assert "nought" in str(grade)

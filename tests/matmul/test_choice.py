@@ -8,11 +8,10 @@ import torch
 import ladder
 from ladder._build.arch import Arch
 from ladder._build.card import Card
-from ladder._matmul.choice import choose
+from ladder._matmul.choice import Choice, choose
 from ladder._matmul.cost import tile_count
 from ladder._measure.suite_shapes import ALIGNED, UNALIGNED
 from ladder._product.batch import View, as_products
-from ladder._run.rung import kernel_of
 
 H100, T4 = Card("H100", Arch(90), 132), Card("T4", Arch(75), 40)
 OTHERS = [
@@ -72,7 +71,7 @@ def test_a_large_product_gets_the_large_tile_and_all_of_k():
 
 def test_fp32_is_emulated_only_where_that_pays_and_is_allowed():
     fp32 = {"dtype": torch.float32}
-    assert str(choice_for(16384, 768, 2048, **fp32)) == "split_fp32"
+    assert choice_for(16384, 768, 2048, **fp32).name == "split_fp32"
     assert choice_for(16, 8192, 8192, **fp32).tile.file == "fma"
     assert choice_for(16384, 768, 2048, precision="fma", **fp32) is ladder.rung("split_k")
     assert choice_for(4096, 4096, 4096, card=T4, **fp32) is ladder.rung("warptiling")
@@ -84,7 +83,7 @@ def test_another_card_gets_only_what_it_can_run(card):
     shapes = (ALIGNED | UNALIGNED).values()
     for shape, dtype in itertools.product(shapes, (torch.float32, torch.float16)):
         choice = choice_for(*shape, dtype=dtype, card=card)
-        needs = kernel_of(choice) if isinstance(choice, ladder.Rung) else choice.variant.source
+        needs = (choice.variant.source if isinstance(choice, Choice) else choice).declared
         assert card.arch.provides(needs.arch)
         assert dtype != torch.float32 or needs.precision == "fma"
 

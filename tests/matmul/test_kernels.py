@@ -1,17 +1,20 @@
 """Every tile of the library, in every layout and with K split, whether or not a shape picks it."""
 
+from dataclasses import replace
+
 import pytest
 import torch
-from ladder._matmul.library import SIMULATED_CARD, GpuLaunch, SimulatedLaunch
 
 import ladder
 from ladder._build import nvcc
 from ladder._build.arch import Arch
-from ladder._build.card import current_card
+from ladder._build.card import card_of
 from ladder._files import CSRC
 from ladder._matmul.choice import variant_for
 from ladder._matmul.tiles import FMA, MMA, SPLIT, WGMMA
 from ladder._product.batch import View, as_products
+from ladder._run.launch import Launch
+from ladder._sim.program import Conditions, under
 from tests.matmul.helpers import assert_exact, integers
 
 DEVICES = ("cpu", "cuda")
@@ -23,15 +26,12 @@ def case(tile, dtype, device, arch="sm_80"):
     return pytest.param(tile, dtype, device, id=name, marks=marks)
 
 
-def launch(tile, a, b, splits, arch=None):
-    c = a.new_full((*a.shape[:-1], b.shape[-1]), torch.nan)
+def launch(tile, a, b, splits, arch=None, output=None):
+    c = a.new_full((*a.shape[:-1], b.shape[-1]), torch.nan, dtype=output)
     products = as_products(*map(View.of, (a, b, c)))
-    if a.is_cuda:
-        variant = variant_for(products, tile, a.dtype, current_card().arch)
-        GpuLaunch(variant, products, splits, a.device)(a, b, c)
-    else:
-        variant = variant_for(products, tile, a.dtype, arch or SIMULATED_CARD.arch)
-        SimulatedLaunch(variant, products, splits, sm_count=2)(a, b, c)  # so blocks take several
+    variant = variant_for(products, tile, a.dtype, arch or card_of(a.device).arch)
+    with under(Conditions(sm_count=2)):  # so that a simulated block takes several tiles
+        Launch(replace(variant, fp32_output=bool(output)), products, a.device, splits)(a, b, c)
     return c
 
 
@@ -53,7 +53,7 @@ def test_a_tile(tile, dtype, device, transposed):
         return integers(*shape, dtype=dtype, device=device)
 
     shapes = [(2, tile.rows + 8, tile.cols + 8, 200), (1, 5, 24, 131)]
-    if device == "cuda":  # many pieces for each block, and a C that TMA cannot write
+    if device == "cuda":  # many work tiles for each block, and a C that TMA cannot write
         shapes += [(150, 264, 264, 72), (1, 2056, 2052 if tile.file == "fma" else 2051, 136)]
     for count, m, n, k in shapes:
         a, b = operand(count, 2, m, k), operand(count, 1, k, n)
@@ -61,6 +61,17 @@ def test_a_tile(tile, dtype, device, transposed):
             if tile is SPLIT:
                 a, b = a[:2], b[:2]
             assert_exact(launch(tile, a, b, splits), a, b)
+
+
+@pytest.mark.parametrize("splits", [1, 2])
+@pytest.mark.parametrize(
+    "tile, dtype, device",
+    [case(tile, torch.float16, device) for tile in (FMA[1], MMA[1]) for device in DEVICES],
+)
+def test_the_output_can_have_a_type_of_its_own(tile, dtype, device, splits):
+    a, b = (33 * integers(*shape, dtype=dtype, device=device) for shape in ((72, 200), (200, 68)))
+    c = launch(tile, a, b, splits, output=torch.float32)
+    assert torch.equal(c, a.float() @ b.float()) and not torch.equal(c, c.half().float())
 
 
 @pytest.mark.parametrize("tile, dtype", [(FMA[0], torch.float32), (MMA[0], torch.float16)])
@@ -96,5 +107,5 @@ def test_a_library_file_is_also_a_rung(file, device):
 def test_it_compiles_for_a_gpu_without_warnings(tile, dtype, arch):
     matrix = View.of(torch.empty(256, 256, dtype=dtype))
     variant = variant_for(as_products(matrix, matrix, matrix), tile, dtype, Arch(arch))
-    log = nvcc.build(variant).log.read_text()
+    log = nvcc.made(nvcc.for_gpu(variant)).log.read_text()
     assert "registers" in log and "warning" not in log and "Performance Loss" not in log

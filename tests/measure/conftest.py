@@ -53,6 +53,17 @@ def pretend(monkeypatch):
         kernel.variant(dtype, arch)
         gpu.build(kernel)
 
+    def build_all(orders):
+        errors = []
+        for order in orders:
+            try:
+                errors.append(order.kernel.prepare(order.dtype))
+            except (ladder.BuildError, ladder.Unsupported) as error:
+                errors.append(error)
+        return errors
+
+    monkeypatch.setattr("ladder._recorder.run.build_all", build_all)
+    monkeypatch.setattr(tune, "build_all", build_all)
     for module in (result, tune):
         monkeypatch.setattr(module, "the_gpu", lambda purpose: gpu.device)
         monkeypatch.setattr(module, "require_passing", require_passing)

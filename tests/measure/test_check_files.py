@@ -82,7 +82,7 @@ def test_on_a_gpu_the_guard_band_takes_a_stray_write(edited):
 
 def test_a_compile_error_is_raised_and_not_reported(edited):
     with pytest.raises(ladder.BuildError, match="mine.cu"):
-        ladder.check(edited("float acc = 0;", "float sum = 0"), device="cpu")
+        ladder.check(edited("float acc = 0;", "float acc = 0"), device="cpu")
 
 
 def test_a_fused_activation_is_part_of_the_reference():

@@ -21,8 +21,8 @@ from ladder._run.rung import Rung
 def test_the_compiler_keeps_the_work_and_adds_no_memory_traffic(roof, instruction):
     kernel, dtype = ROOF_KERNELS[roof]
     loop = sass(Rung(kernel, roof, None), dtype=dtype, arch=HOPPER).main.main_loop
-    sizes = kernel.source.sizes({}, HOPPER)
-    per_step = sizes["SUMS"] * sizes["BK"] if "SUMS" in sizes else sizes.get("TILES", 1) * 4
+    sizes = kernel.source.constants((), HOPPER).values
+    per_step = sizes["CHAINS"] * sizes["BK"] if "CHAINS" in sizes else sizes.get("TILES", 1) * 4
     assert loop.count(instruction) > 0 and loop.count(instruction) % per_step == 0
     assert loop.count("LDG", "LDS", "LDL", "STL") == 0
 

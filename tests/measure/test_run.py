@@ -173,10 +173,13 @@ def edited(change):
         (lambda text: text[: len(text) // 2], "truncated"),
         (lambda text: "[]", "not a run record"),
         (edited(lambda c: c.update(version=99)), "newer format"),
-        (edited(lambda c: c.pop("machine")), r"record\.machine is missing"),
-        (edited(lambda c: c.update(shape=[1, 2])), r"record\.shape cannot be"),
+        (edited(lambda c: c.pop("machine")), "missing required field `machine`"),
+        (edited(lambda c: c.update(shape=[1, 2])), r"length 3.*\$\.shape"),
         (edited(lambda c: c["results"][0].update(family="fp8")), r"results\[0\]\.family"),
-        (edited(lambda c: c["results"][0]["headline"].update(seconds="fast")), "seconds cannot be"),
+        (
+            edited(lambda c: c["results"][0]["headline"].update(seconds="fast")),
+            r"got `str`.*headline\.seconds",
+        ),
         (edited(lambda c: c["results"][0]["headline"].update(seconds=0)), "must be positive"),
     ],
 )

@@ -25,7 +25,7 @@ __global__ void mine(Problem p) {
   const int row = blockIdx.y * ROWS + threadIdx.x / COLS;
   const int col = blockIdx.x * COLS + threadIdx.x % COLS;
   if (row >= p.m || col >= p.n) return;
-  float sum = ROWS == 4;  // so that two of the configurations are wrong
+  float acc = ROWS == 4;  // so that two of the configurations are wrong
   for (int k = 0; k < p.k; ++k) acc += p.a[row * p.lda + k] * p.b[k * p.ldb + col];
   store(p, row, col, acc);
 }
@@ -56,10 +56,11 @@ def test_the_space_is_split_by_the_files_own_assertions(mine):
 def test_every_legal_configuration_of_a_rung_can_be_configured(rung, arch):
     space = search_space(rung, arch=Arch.parse(arch))
     source = kernel_of(rung).source
-    combinations = math.prod(len(each) for each in source.constants.tunables.values() if each)
+    combinations = math.prod(len(each) for each in source.tunables.values() if each)
     assert len(space.legal) + sum(space.illegal.values()) == combinations
     assert len(space.legal) > 10
-    assert not any(source.broken_rule(config, Arch.parse(arch)) for config in space.legal)
+    for config in space.sample(5):
+        assert rung.configure(**config).config.items() >= config.items()
 
 
 def test_the_fastest_right_configuration_wins_and_is_used_from_then_on(pretend, mine):

@@ -16,7 +16,11 @@ from ladder._files import INCLUDE
 from tests.sim.snippets import kept
 
 # Headers with such statements, each under the first rung that uses it.
-HEADERS = {15: ["tiles/wgmma_stage.cuh"], 16: ["epilogue/store_by_tma.cuh"], 17: ["ptx/cluster.cuh"]}
+HEADERS = {
+    15: ["tiles/wgmma_stage.cuh"],
+    16: ["epilogue/store_by_tma.cuh"],
+    17: ["ptx/cluster.cuh"],
+}
 HEADERS |= {18: ["split/operands.cuh"]}
 
 _REMOVED = (
@@ -84,11 +88,13 @@ class Mutant:
         """A changed header lies beside the rung's copy, where #include "..." looks first."""
         lines, original = self.lines, ladder.rung(self.number).path
         lines[self.line - 1] = re.sub(*EDITS[self.edit], lines[self.line - 1], count=1)
-        name = self.file.removeprefix("ptx/")
-        files = {original.name: original.read_text().replace(f"<{self.file}>", f'"{name}"')}
-        if name == "split/operands.cuh":
-            files["split/unscale.cuh"] = (INCLUDE / "split/unscale.cuh").read_text()
-        return kept(files | {name: "\n".join(lines)})
+        name = self.file.rpartition("/")[2]
+        text = re.sub(f'[<"]{self.file}[>"]', f'"{name}"', original.read_text())
+        files = {original.name: text, name: "\n".join(lines)}
+        if name == "operands.cuh":  # which the rung includes through another header
+            other = (INCLUDE / "split/unscale.cuh").read_text().replace(self.file, name)
+            files |= {original.name: text.replace("split/unscale", "unscale"), "unscale.cuh": other}
+        return kept(files)
 
 
 def mutants_of(number):

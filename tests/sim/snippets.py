@@ -1,12 +1,15 @@
 """Small kernels for tests. nvcc takes seconds over a file, so many of them share one."""
 
+import contextlib
 import functools
+import os
 from dataclasses import dataclass
 
 import torch
-from ladder._build.cache import cached_folder
 
 import ladder
+from ladder._build.ninja import cache_folder
+from ladder._files import write_atomically
 
 HEADERS = """\
 #include <cassert>
@@ -19,12 +22,13 @@ HEADERS = """\
 
 def kept(files):
     """The rung in the first of these files. They lie in the cache, so its build is found again."""
-
-    def write(folder):
-        for name, text in files.items():
-            (folder / name).write_text(text)
-
-    return ladder.load(cached_folder("test-files", files, write) / next(iter(files)))
+    folder = cache_folder("test-files", files)
+    for name, text in files.items():
+        if not (folder / name).exists():
+            write_atomically(draft := folder / f"{name}.{os.getpid()}", text)
+            with contextlib.suppress(FileExistsError):  # another worker may be building it already
+                (folder / name).hardlink_to(draft)
+    return ladder.load(folder / next(iter(files)))
 
 
 def edited(number, *replacements):

@@ -38,8 +38,8 @@ def test_owners_count_a_threads_outputs():
 
 
 def test_a_notebook_gets_the_table_and_each_drawing_that_applies():
-    html = ladder.rung(3).trace(8, 8, 8)._repr_html_()
-    assert "row &lt; p.m" in html
+    html = ladder.rung(6).trace(8, 8, 8)._repr_html_()
+    assert "read&lt;float4&gt;" in html
     assert html.count("<img") == 3
     assert "Who holds which stage" in ladder.rung(15).trace(8, 8, 128)._repr_html_()
 

@@ -43,7 +43,7 @@ def test_a_fault_inside_a_helper_names_the_line_of_the_rung_and_quotes_the_helpe
     rung = edited(4, ("window_on_b(p).from(", "Window{p.b, int(p.ldb), 999, 999}.from("))
     message = fault_of(rung)
     assert names(message, place(rung, "b.read("))
-    assert re.search(r"tiles/window.cuh:\d+ \| .*reinterpret_cast", message)
+    assert re.search(r"window.cuh:\d+ \| .*reinterpret_cast", message)
 
 
 def test_a_kernel_in_a_header_has_its_own_lines():

@@ -27,9 +27,9 @@ def test_grids_and_blocks_in_three_dimensions():
 RIGHT = {
     "shuffles and votes": (
         FILE.add(
-            "float sum = p.b[t];\n"
-            "for (int step = 16; step; step /= 2) acc += __shfl_xor_sync(~0u, sum, step);\n"
-            "p.c[t] = sum + __popc(__ballot_sync(~0u, t < 5)) + __syncthreads_count(t % 2);\n"
+            "float acc = p.b[t];\n"
+            "for (int step = 16; step; step /= 2) acc += __shfl_xor_sync(~0u, acc, step);\n"
+            "p.c[t] = acc + __popc(__ballot_sync(~0u, t < 5)) + __syncthreads_count(t % 2);\n"
             "if (t >= 8) return;\n"
             "p.c[t] += __all_sync(~0u, t < 8);"
         ),
@@ -222,7 +222,7 @@ def test_what_the_simulator_lacks_is_refused_by_name():
 
 
 def test_what_nvcc_refuses_is_a_build_error_at_its_own_line():
-    rung = edited(1, ("float acc = 0;", "float sum = atomicMax(p.c, 1.f);"))
+    rung = edited(1, ("float acc = 0;", "float acc = atomicMax(p.c, 1.f);"))
     with pytest.raises(ladder.BuildError, match=r"edited.cu\(\d+\): error: .*atomicMax"):
         rung(torch.ones(1, 1), torch.ones(1, 1))
 

@@ -44,7 +44,7 @@ def test_each_version_of_a_cell_is_its_own_rung():
 
 
 def test_errors_count_lines_from_the_magic():
-    with pytest.raises(ladder.BuildError, match="mine.cu:3:"):
+    with pytest.raises(ladder.BuildError, match="mine.cu\\(3\\)"):
         rung_from_cell("mine", CELL % "oops")(ONE, ONE)
     with pytest.raises(ValueError, match="%%kernel NAME"):
         rung_from_cell("my kernel", CELL)

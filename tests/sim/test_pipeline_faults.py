@@ -10,18 +10,18 @@ from tests.sim.snippets import Snippets, fault_of, place
 # The rung, its statement and the edit. Then the fault, with other words and lines that it names.
 CAUGHT = [
     (13, "cp_async_wait<", "one more pending", "cp.async destination used before its wait", [], []),
-    (14, "mbarrier_wait", "removed", "stage read before it has landed", [], ["tma_load", "wgmma(sums"]),
-    (14, "wgmma_fence", "removed", "missing wgmma.fence", [], ["wgmma(sums"]),
+    (14, "mbarrier_wait", "removed", "stage read before it has landed", [], ["tma_load", "wgmma(acc"]),
+    (14, "wgmma_fence", "removed", "missing wgmma.fence", [], ["wgmma(acc"]),
     (14, "_expecting", "too few bytes", "wrong byte count", ["32768 bytes"], ["_expecting"]),
     (14, "_expecting", "too many bytes", "deadlock", ["1 of 1 arrivals and 40960 of 40976 bytes"], ["mbarrier_wait"]),
     (15, "wgmma_wait", "removed", "stage refilled while wgmma may still read it", [], ["tma_load", ".multiply("]),
     (15, "wait(shared.empty", "removed", "stage refilled while", ["wgmma"], ["tma_load"]),
     (15, "mbarrier_arrive(", "removed", "deadlock", ["warps 0 to 7", "warp 8 (lane 0)", "phase 1 (parity 1)", "0 of 8 arrivals"], ["wait(shared.empty", "wait(shared.full"]),
     (15, "grow_", "more registers", "too many registers", ["240 registers", "started with 168"], ["grow_"]),
-    (16, "fence_proxy_async();\n", "removed", "missing proxy fence", ["epilogue/store_by_tma.cuh"], ["store_by_tma(p"]),
+    (16, "fence_proxy_async();\n", "removed", "missing proxy fence", ["store_by_tma.cuh"], ["store_by_tma(p"]),
     (16, "tma_store_wait<0>", "removed", "block leaves with a store in flight", [], ["store_by_tma(p"]),
     (17, "cluster_sync();  // no block signals", "one block's only", "neighbour may not have started", [], []),
-    (17, "cluster_sync();  // no block leaves", "removed", "block leaves before its neighbour", [], ["arrive_in"]),
+    (17, "stay for the neighbour", "removed", "block leaves before its neighbour", [], ["arrive_in"]),
 ]  # fmt: skip
 
 
@@ -68,7 +68,7 @@ TILE = "__shared__ struct { alignas(1024) float tile[1024]; Mbarrier full; } s;\
 START = f"{TILE}if (t == 0) mbarrier_init(s.full, 1), fence_proxy_async(); __syncthreads();\n"
 MULTIPLY = (
     "float acc[8][4] = {}; const uint64_t tile = matrix_descriptor(s.tile, 0, 0);\n"
-    "wgmma_fence(); wgmma(sums, tile, tile); wgmma_commit();\n"
+    "wgmma_fence(); wgmma(acc, tile, tile); wgmma_commit();\n"
 )
 CLEAR = f"{TILE}for (int i = t; i < 1024; i += 128) s.tile[i] = 0;\n"
 FINISH = "wgmma_wait<0>(acc); if (t < 32) p.c[t] = acc[0][0] + 1;"
@@ -96,7 +96,9 @@ WRONG = {
         bounds="__cluster_dims__(2)",
     ),
 }
-FENCED = FILE.add(f"{CLEAR}fence_proxy_async(); __syncthreads(); {MULTIPLY}{FINISH}", launch="1, 128")
+FENCED = FILE.add(
+    f"{CLEAR}fence_proxy_async(); __syncthreads(); {MULTIPLY}{FINISH}", launch="1, 128"
+)
 UNFENCED_INIT = FILE.add(
     f"{TILE}if (t == 0) mbarrier_init(s.full, 1); __syncthreads();\n"
     "if (t == 0) mbarrier_arrive_expecting(s.full, 128), bulk(s.tile, p.b, 128, s.full);\n"

@@ -16,10 +16,8 @@ import torch
 
 import ladder
 from ladder._build.arch import HOPPER
-from ladder._build.nvcc import Compiled
-from ladder._run import simulated
+from ladder._run.launch import program
 from ladder._run.rung import kernel_of
-from ladder._sim.program import Program
 
 RUNGS = (3, 9, 11, 13, 17, 18)
 TOKEN = re.compile(r"[\w$%:]+|\S")
@@ -62,19 +60,19 @@ def damaged(text, chance):
 
 
 def outcome(rung, seed, folder):
-    variant = kernel_of(rung).variant(rung.dtypes[0], HOPPER)
-    program = Program(variant)
-    original, copy = program.build.compiled, Compiled(folder)
+    simulated = program(kernel_of(rung).variant(rung.dtypes[0], HOPPER))
+    original = simulated.build
+    simulated.build = copy = replace(original, folder=folder)
     shutil.copy(original.log, copy.log)
     copy.ptx.write_text(damaged(original.ptx.read_text(), random.Random(seed)))
-    program.build = replace(program.build, compiled=copy)
-    a, b, c = (torch.ones(16, 16, dtype=rung.dtypes[0]) for _ in range(3))
     try:
-        program.run(*simulated._job(variant, a, b, c, 1.0, 0.0))
+        rung(*torch.ones(2, 16, 16, dtype=rung.dtypes[0]))
     except (ladder.KernelFault, ladder.Unsupported, MemoryError) as error:
         assert "crash of the simulation" not in str(error), f"{rung.name}, seed {seed}"
         assert "The host code" not in str(error), f"{rung.name}, seed {seed}"
         return type(error)
+    finally:
+        simulated.build = original
     return None
 
 

@@ -68,7 +68,7 @@ PARTING = FILE.add(
     "  if (t % 4 == i) acc += p.a[t];\n"
     "#pragma unroll 1\n"
     "  for (int j = 0; j < t % 3; ++j) acc += read(t + j * p.ldb);\n"
-    "  p.c[t] = sum;\n"
+    "  p.c[t] = acc;\n"
     "}"
 )
 

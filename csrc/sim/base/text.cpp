@@ -47,7 +47,7 @@ Site host_site() {
   SourceLine line{};
   for (int i = 0; i < depth; ++i) {
     Dl_info found;
-    if (!dladdr(frames[i], &found) || !std::strstr(found.dli_fname, "simulated.so")) continue;
+    if (!dladdr(frames[i], &found) || !std::strstr(found.dli_fname, "/cpu.so")) continue;
     // One less than a return address is inside the call.
     line.host_stack.push_back(size_t(frames[i]) - size_t(found.dli_fbase) -
                               !(host_was_interrupted && line.host_stack.empty()));
