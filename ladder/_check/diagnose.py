@@ -22,8 +22,8 @@ class Finding:
 _UNWRITTEN = "Some outputs are never written: see that the grid covers all of C."
 _STRAY_NAN = (
     "NaN appears from nowhere. The memory around A and B holds NaN during a check, so look for a "
-    "load past an edge, or for an accumulator that does not start at zero. Or C, which holds NaN too, "
-    "is read although beta is 0, and 0 * NaN is NaN."
+    "load past an edge, or for an accumulator that does not start at zero. Or C, which holds NaN "
+    "too, is read although beta is 0, and 0 * NaN is NaN."
 )
 _SPECIAL_VALUES = (
     "NaN and infinity do not end up where they should. Past an edge, both operands must read as "
