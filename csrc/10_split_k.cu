@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::BLOCKS_PER_SM)
 
   // After each barrier, `current` has landed, and every thread has finished reading `spare`.
   int current = PREFETCH ? 0 : STAGES - 1, spare = STAGES - 1;
-  for (int left = p.k; left > 0; left -= BK) {
+  for (int left = p.k; left > 0; left -= BK) {  // counting down is faster here
 #pragma unroll
     for (int k = 0; k < BK; ++k) {
       const int ahead = k + PREFETCH;  // the step whose values are read now

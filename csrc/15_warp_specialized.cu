@@ -56,7 +56,7 @@ __device__ __forceinline__ void consume(const Problem& p, Shared& shared, int wa
       warp / 4 * 64;  // four warps share 64 rows, and hold the accumulators of 16 each
   PipelineState<STAGES> state;
   const int row = blockIdx.y * BM, col = blockIdx.x * BN;
-  float acc[BN / 8][4];
+  float acc[BN / 8][4] = {};
   for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
     mbarrier_wait(shared.full[state.stage], state.phase);
     shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);

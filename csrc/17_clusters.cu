@@ -73,9 +73,9 @@ __device__ __forceinline__ void consume(const Problem& p, const Scheduler& sched
       warp / 4 * 64;  // four warps share 64 rows, and hold the accumulators of 16 each
   const int rank = blockIdx.x % CLUSTER;
   PipelineState<STAGES> state;
+  float acc[BN / 8][4] = {};
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
-    float acc[BN / 8][4];
     for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       mbarrier_wait(shared.full[state.stage], state.phase);
       shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);

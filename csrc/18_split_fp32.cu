@@ -88,7 +88,7 @@ __device__ __forceinline__ void consume(const Problem& p, const Scheduler& sched
   PipelineState<STAGES> state;
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
-    float acc[BN / 8][4] = {}, highs[BN / 8][4], crosses[BN / 8][4];
+    float acc[BN / 8][4] = {}, highs[BN / 8][4] = {}, crosses[BN / 8][4] = {};
     for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       const auto& [high, low] = shared.stages[state.stage];
       mbarrier_wait(shared.full[state.stage], state.phase);

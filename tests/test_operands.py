@@ -7,9 +7,7 @@ import torch
 from filelock import FileLock
 
 import ladder
-from ladder._build.card import current_card
 from ladder._measure.space import is_tunable, search_space
-from ladder._run.rung import kernel_of
 from tests.subjects import CUDA_RUNGS, Subject, assert_same, everywhere, on_a_gpu, subjects
 
 NAN, INF = torch.nan, torch.inf
@@ -142,11 +140,10 @@ VARIANTS += [ladder.rung("split_k").configure(TILE=tile, SLICES=3) for tile in (
 
 @pytest.mark.parametrize("s", [*subjects("cpu", "cuda", rungs=VARIANTS), *subjects("cuda")])
 def test_the_same_call_twice_gives_the_same_bits(s):
-    config = s.rung.config
-    if s.device == "cuda" and (
-        rule := kernel_of(s.rung).source.broken_rule(config, current_card().arch)
-    ):
-        pytest.skip(f"not on offer on this GPU: {rule}")
+    try:
+        s.rung(*s.operands(1, 1, 1))
+    except ladder.Unsupported as reason:
+        pytest.skip(f"not on offer on this GPU: {reason}")
     m, n, k = (1100, 900, 1300) if s.device == "cuda" else (70, 70, 150)
     s.expect_product(*s.operands(m, n, k))
     a, b = s.normal(m, k), s.normal(k, n)

@@ -107,11 +107,11 @@ __device__ __forceinline__ void consume(const Job& job, Shared& shared, int warp
     if (CLUSTER > 1 && lane < CLUSTER) mbarrier_arrive_in(lane, shared.empty[stage]);
   };
   DeferredStore<BN / 8, STORE == Store::by_tma> deferred(job.batch, job.c, shared.staging[warp]);
+  float acc[BN / 8][4] = {};
   PipelineState<STAGES> state;
   for (int index = blockIdx.x / CLUSTER; index < job.scheduler.count;
        index += gridDim.x / CLUSTER) {
     const WorkTile work = own_tile(job, index);
-    float acc[BN / 8][4];
     int previous = 0;
 #pragma unroll 1
     for (int k0 = work.k_begin; k0 < work.k_end; k0 += TILE_DEPTH, state.advance()) {

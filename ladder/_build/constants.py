@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ladder._build.preprocessor import diagnostics
 
-_TOKEN = re.compile(r"""^#.*|"(?:\\.|[^"\\\n])*"|'\\?.'|\w+|\S|\s+""", re.M)
+_TOKEN = re.compile(r"""^#.*|R"([^(\s]*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|'\\?.'|\w+|\S|\s+""", re.M)
 _SCOPE = re.compile(r'\s*((inline\s+)?namespace\b[\w:\s]*|extern\s*"C"\s*)\{')
 _KEPT = re.compile(r"[^({=]*\bconst(expr)?\b|enum\b|(using|typedef)\b[^<]*$|}$")
 _VARIABLE = re.compile(r"[\w:\s]*?(\w+)\s*(?:=|(?=\{))(.*)")
@@ -40,7 +40,8 @@ class Constants(NamedTuple):
 def _split(code: str, ends: str) -> Iterator[str]:
     """Cut after each of `ends` that no bracket encloses. A namespace's braces enclose nothing."""
     depth, piece = 0, ""
-    for token in _TOKEN.findall(code):
+    for match in _TOKEN.finditer(code):
+        token = '""' if match[1] is not None else match[0]  # a raw string may span lines
         piece += " " if token[0] == "#" or token.isspace() else token
         opens_scope = token == "{" and depth == 0 and _SCOPE.fullmatch(piece)
         depth = 0 if opens_scope else max(depth + (token in "([{") - (token in ")]}"), 0)
@@ -75,7 +76,7 @@ def _questions_of(statement: str) -> Iterator[_Question]:
 
 
 def evaluate(code: str, settings: Sequence[str]) -> list[Constants]:
-    """`code` has been preprocessed. One run of the compiler serves each value of LADDER_SETTINGS."""
+    """`code` has been preprocessed. One run of the compiler serves all the LADDER_SETTINGS."""
     lines = ["constexpr char LADDER_SETTINGS[] = LADDER_GIVEN;"]
     questions: list[tuple[int, _Question]] = []  # each with its index in `lines`
     for statement in _split(code, ";}"):

@@ -1,4 +1,4 @@
-"""Compile a variant of a kernel, and link it into an extension: a shared library that torch calls."""
+"""Compile a variant of a kernel, and link it into an extension: a library that torch calls."""
 
 import functools
 import os
@@ -59,10 +59,16 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class Compiled:
+class Build:
     """A compiled file in the cache. The GPU and the simulator both run what is here."""
 
     folder: Path
+    source: Source
+    steps: tuple[Step, ...]  # what makes it. The first links it, for a GPU or for the simulator
+
+    @property
+    def library(self) -> Path:
+        return self.steps[0].file(".so")
 
     @property
     def ptx(self) -> Path:
@@ -90,18 +96,6 @@ class Compiled:
     @functools.cached_property
     def ignores_setmaxnreg(self) -> bool:
         return "'setmaxnreg' ignored" in self.log.read_text(encoding="utf-8")
-
-
-@dataclass(frozen=True)
-class Build(Compiled):
-    """The same with the steps that make it. The first links it, for a GPU or for the simulator."""
-
-    source: Source
-    steps: tuple[Step, ...]
-
-    @property
-    def library(self) -> Path:
-        return self.steps[0].file(".so")
 
 
 @functools.cache

@@ -26,7 +26,7 @@ ENTRY = INCLUDE / "entry.cuh"
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|\'\\?.\')', re.S)
 _SPACE_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|\s+')
 # Every header that any build could include, so that a digest depends on no compiler.
-_INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+(?=.*\.c?u?h"))\s*(["<])([^">\n]+)[">]', re.M)
+_INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+(?=.*\.(?:cu)?h(?:pp)?[">]))\s*(["<])([^">\n]+)[">]', re.M)
 _DEFAULTS = {"types": "fp32", "precision": "fma", "arch": "sm_75", "align": "1", "after": "0"}
 
 Stamp = tuple[int, int, int] | None

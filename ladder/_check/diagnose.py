@@ -95,5 +95,5 @@ def _mistaken_products(reference: Reference) -> Iterator[tuple[str, Reference]]:
         yield layout("the result is b @ a, as a column-major kernel gives"), Reference.of(b, a)
     tiles = (1, 4, 8, 16, 32, 64)
     for kept in sorted({(k - 1) // tile * tile for tile in tiles} - {0}, reverse=True):
-        cause = f"The sums stop early: only the first {kept} of K's {k} terms are in them."
+        cause = f"The loop over K stops early: only the first {kept} of its {k} terms are added."
         yield cause, Reference.of(a[:, :kept], b[:kept])

@@ -37,6 +37,7 @@ def tune(
             dtype=element,
             shape=sizes,
             limit=limit,
+            building=lambda done, total: update(completed=done, total=total),
             progress=lambda done, total, _: update(completed=done, total=total),
         )
     if as_json:

@@ -32,10 +32,12 @@ def tune(
     limit: int | None = None,
     effort: Effort = FULL,
     progress: Callable[[int, int, Candidate], None] | None = None,
+    building: Callable[[int, int], None] | None = None,
 ) -> Tuning:
     """Try every legal configuration, or a sample of `limit`. The rung then uses the winner.
 
-    `progress` is told how many are done, out of how many, and about the latest.
+    `progress` is told how many are done, out of how many, and about the latest. Before that,
+    `building` hears the same of the build.
     """
     source, sizes = tunable_kernel(rung).source, as_shape(shape)
     subject, gpu = Subject.of(rung, dtype), card(the_gpu("Tuning").index)
@@ -49,7 +51,9 @@ def tune(
         return _attempt(Subject.of(configured, dtype), config, sizes, cases, effort)
 
     tried = []
-    errors = build_all([Order(kernel_with(rung, config), subject.dtype) for config in configs])
+    errors = build_all(
+        [Order(kernel_with(rung, config), subject.dtype) for config in configs], progress=building
+    )
     for config, error in zip(configs, errors, strict=True):
         if error:
             tried.append(Candidate(config=config, dropped=_build_failure(error)))

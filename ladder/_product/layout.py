@@ -7,7 +7,7 @@ from ladder._product.batch import Matrices, Products, View
 _MAX_STRIDE = 2**31 - 1  # kernels may keep an operand's row stride in an int
 
 
-def _tidied(matrix: Matrices) -> Matrices:
+def tidied(matrix: Matrices) -> Matrices:
     """torch gives a single row or column an arbitrary stride."""
     row_stride = matrix.row_stride if matrix.rows > 1 else -(-matrix.cols // 8) * 8
     return matrix._replace(
@@ -17,15 +17,11 @@ def _tidied(matrix: Matrices) -> Matrices:
 
 def _matrix(view: View) -> Matrices:
     (rows, cols), (row_stride, col_stride) = view.shape, view.strides
-    return _tidied(Matrices(view.aligned, rows, cols, 0, 0, row_stride, col_stride))
+    return tidied(Matrices(view.aligned, rows, cols, 0, 0, row_stride, col_stride))
 
 
 def one_product(a: View, b: View, c: View) -> Products:
     return Products(_matrix(a), _matrix(b), _matrix(c), 1, 1)
-
-
-def tidied(products: Products) -> Products:
-    return Products(_tidied(products.a), _tidied(products.b), _tidied(products.c), 1, 1)
 
 
 def row_stride(matrix: Tensor) -> int:
@@ -34,8 +30,9 @@ def row_stride(matrix: Tensor) -> int:
 
 def is_readable(matrix: Matrices, itemsize: int, align: int) -> bool:
     """Whether it is row-major, with rows that start and end on multiples of `align` bytes."""
-    fits = matrix.row_major if align <= itemsize else matrix.has_whole_chunks(itemsize)
-    return fits and matrix.row_stride <= _MAX_STRIDE
+    whole = (matrix.row_stride | matrix.cols) * itemsize % align == 0
+    starts = matrix.aligned or align <= itemsize
+    return matrix.row_major and whole and starts and matrix.row_stride <= _MAX_STRIDE
 
 
 def readable(matrix: Tensor, align: int) -> Tensor:

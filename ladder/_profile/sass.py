@@ -38,7 +38,7 @@ class Sass:
         return max(self.kernels, key=lambda kernel: kernel.main_loop.maths())
 
 
-def _built(rung: Rung, dtype: torch.dtype | None, arch: Arch | None) -> tuple[Arch, nvcc.Compiled]:
+def _built(rung: Rung, dtype: torch.dtype | None, arch: Arch | None) -> tuple[Arch, nvcc.Build]:
     kernel = kernel_of(rung)
     if not isinstance(kernel, CudaKernel):
         raise Unsupported(f"{rung.name} is in {kernel.language}, which compiles only on a GPU")

@@ -87,7 +87,7 @@ class Result:
     @property
     def is_stale(self) -> bool:
         """Whether the rung's source has changed, or gone, since it was measured."""
-        return not any(self.digest in kernel_of(r).digests for r in rungs() if r.name == self.name)
+        return not any(self.digest == kernel_of(r).digest for r in rungs() if r.name == self.name)
 
     def timing(self, shape: Shape) -> Timing | None:
         timings = (self.headline, *self.extra, *self.sweep)

@@ -59,9 +59,8 @@ class CudaKernel(Kernel):
         return self.source.declared
 
     @property
-    def digests(self) -> tuple[str, str]:
-        source = self.source
-        return source.digest, source.text_digest
+    def digest(self) -> str:
+        return self.source.digest
 
     @property
     def config(self) -> dict[str, int]:
@@ -112,7 +111,7 @@ class CudaKernel(Kernel):
     def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
         gpu, align = card_of(device), self.declared.align
         variant = Variant(self.source, dtype, self._settings_on(gpu, dtype), gpu.arch)
-        product = tidied(product)
+        product = Products(tidied(product.a), tidied(product.b), tidied(product.c), 1, 1)
         if all(is_readable(operand, dtype.itemsize, align) for operand in product[:2]):
             return Launch(variant, product, device)
 

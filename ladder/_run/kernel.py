@@ -50,13 +50,8 @@ class Kernel(ABC):
 
     @property
     @abstractmethod
-    def digests(self) -> tuple[str, str]:
-        """Hashes of its code, and of its whole text, which files from the first release hold."""
-
-    @property
     def digest(self) -> str:
         """It changes with every edit, but for those to comments and blank lines."""
-        return self.digests[0]
 
     @property
     @abstractmethod

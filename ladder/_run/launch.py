@@ -12,9 +12,8 @@ from ladder._build.variant import Variant
 from ladder._errors import KernelFault
 from ladder._product.batch import Matrices, Products
 from ladder._run.workspace import workspace_library
-from ladder._shapes import Shape
 from ladder._sim.limits import check_size
-from ladder._sim.program import Extent, Program, Traced, current_conditions
+from ladder._sim.program import Extent, Job, Program, Traced, current_conditions
 
 
 class _Matrices(ctypes.Structure):
@@ -40,9 +39,11 @@ program = functools.cache(Program)
 
 
 @functools.cache
-def _entry_point(variant: Variant) -> ctypes.c_void_p:
+def _functions(variant: Variant) -> list[ctypes.c_void_p]:
+    """The addresses of its entry point, and of the allocator."""
     extension = ctypes.CDLL(str(nvcc.made(nvcc.for_gpu(variant)).library))
-    return ctypes.cast(extension.ladder_gemm, ctypes.c_void_p)
+    functions = extension.ladder_gemm, workspace_library().ladder_allocate
+    return [ctypes.cast(function, ctypes.c_void_p) for function in functions]
 
 
 class Launch:
@@ -55,13 +56,14 @@ class Launch:
         operands = (_Matrices(None, *each[1:]) for each in products[:3])
         self._template = _Batch(*operands, products.outer, products.inner, splits)
         self._template.sm_count = card_of(device).sm_count
+        self._loaded: list[ctypes.c_void_p] = []
         self._run = self._on_gpu if device.type == "cuda" else self._on_cpu
 
     def __call__(self, a: Tensor, b: Tensor, c: Tensor, alpha: float = 1, beta: float = 0) -> None:
-        self._run(self._batch(a, b, c, alpha, beta), c)
+        self._run(self._batch(a, b, c, alpha, beta))
 
     def trace(self, a: Tensor, b: Tensor, c: Tensor) -> Traced:
-        return program(self._variant).trace(*self._job(self._batch(a, b, c, 1, 0), c))
+        return program(self._variant).trace(self._job(self._batch(a, b, c, 1, 0)))
 
     def _batch(self, a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> _Batch:
         batch = _Batch.from_buffer_copy(self._template)  # another thread may be launching too
@@ -69,15 +71,12 @@ class Launch:
         batch.alpha, batch.beta = alpha, beta
         return batch
 
-    @functools.cached_property
-    def _entry(self) -> ctypes.c_void_p:
-        return _entry_point(self._variant)
-
-    def _on_gpu(self, batch: _Batch, c: Tensor) -> None:
+    def _on_gpu(self, batch: _Batch) -> None:
+        self._loaded = entry, batch.allocate = self._loaded or _functions(self._variant)
         caller, index = workspace_library(), self._device.index
         # The raw stream costs a tenth of what torch.cuda.current_stream() does.
-        batch.stream, batch.allocate = torch._C._cuda_getCurrentRawStream(index), _allocate()
-        if (failure := caller.ladder_call(self._entry, ctypes.byref(batch), index)) is None:
+        batch.stream = torch._C._cuda_getCurrentRawStream(index)
+        if (failure := caller.ladder_call(entry, ctypes.byref(batch), index)) is None:
             return
         name = self._variant.source.path.stem
         if size := caller.ladder_refused_bytes():
@@ -86,35 +85,26 @@ class Launch:
             )
         raise KernelFault(f"{name}: {failure.decode()}")
 
-    def _on_cpu(self, batch: _Batch, c: Tensor) -> None:
-        shape = batch.c.rows, batch.c.cols, batch.a.cols
-        check_size(shape, traced=False, products=self._products.size)
-        program(self._variant).run(*self._job(batch, c))
-
-    def _job(self, batch: _Batch, c: Tensor) -> tuple[_Batch, Shape, list[Extent]]:
-        conditions, products, size = (
-            current_conditions(),
-            self._products,
-            self._variant.dtype.itemsize,
+    def _on_cpu(self, batch: _Batch) -> None:
+        check_size(
+            (batch.c.rows, batch.c.cols, batch.a.cols), traced=False, products=self._products.size
         )
-        # A rung that asks for aligned rows may read the zeros that fill out each one's last vector.
-        vector = max(self._variant.source.declared.align // size, 1)
+        program(self._variant).run(self._job(batch))
 
-        def extent(operand: Matrices, itemsize: int, vector: int) -> Extent:
+    def _job(self, batch: _Batch) -> Job:
+        conditions, products, variant = current_conditions(), self._products, self._variant
+
+        def extent(given: _Matrices, operand: Matrices, size: int, align: int) -> Extent:
             if products.size > 1 or not operand.row_major:
-                return Extent(1, products.span(operand), products.span(operand), itemsize)
-            cols = -(-operand.cols // vector) * vector
+                return Extent(given.first, 1, span := products.span(operand), span, size)
+            # A rung that asks for aligned rows may read the zeros that fill out the last vector.
+            cols = operand.cols + -operand.cols % max(align // size, 1)
+            given.row_stride = conditions.row_stride or given.row_stride
             stride = max(operand.row_stride, cols)
-            return Extent(operand.rows, cols, stride, itemsize, conditions.row_stride)
+            return Extent(given.first, operand.rows, cols, stride, size, conditions.row_stride)
 
-        batch.sm_count = conditions.sm_count
-        if conditions.row_stride:
-            batch.a.row_stride = batch.b.row_stride = batch.c.row_stride = conditions.row_stride
-        operands = [extent(operand, size, vector) for operand in products[:2]]
-        shape = products.size * batch.c.rows, batch.c.cols, batch.a.cols
-        return batch, shape, [*operands, extent(products.c, c.itemsize, 1)]
-
-
-@functools.cache
-def _allocate() -> int | None:
-    return ctypes.cast(workspace_library().ladder_allocate, ctypes.c_void_p).value
+        batch.sm_count, size = conditions.sm_count, variant.dtype.itemsize
+        a = extent(batch.a, products.a, size, variant.source.declared.align)
+        b = extent(batch.b, products.b, size, variant.source.declared.align)
+        c = extent(batch.c, products.c, 4 if variant.fp32_output else size, 1)
+        return Job(batch, (products.size * batch.c.rows, batch.c.cols, batch.a.cols), (a, b, c))

@@ -79,10 +79,9 @@ class TritonKernel(Kernel):
         return Declaration(types, "fma", arch, fields["ALIGN"] or 1, fields.get("AFTER"))
 
     @property
-    def digests(self) -> tuple[str, str]:
+    def digest(self) -> str:
         files = (self.path, self.path.with_name("activations.py"))
-        texts = [file.read_bytes().replace(b"\r\n", b"\n") for file in files]
-        return digest_of(_without_comments(t.decode()).encode() for t in texts), digest_of(texts)
+        return digest_of(_without_comments(file.read_text("utf-8")).encode() for file in files)
 
     @property
     def config(self) -> dict[str, Setting]:

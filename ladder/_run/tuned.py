@@ -42,9 +42,7 @@ def _has_sizes(result: object) -> bool:
 
 def tuning_result(source: Source, dtype: torch.dtype, card: Card) -> dict[str, Any] | None:
     """The result for this very source: an edited kernel starts again from its defaults."""
-    results = read_tuning(card)
-    digests = (source.digest, source.text_digest)  # the first release went by the whole text
-    return next(filter(None, (results.get(_key(source, dtype, each)) for each in digests)), None)
+    return read_tuning(card).get(_key(source, dtype, source.digest))
 
 
 def save_tuning(source: Source, dtype: torch.dtype, card: Card, result: dict[str, Any]) -> None:

@@ -60,11 +60,24 @@ def under(conditions: Conditions) -> Iterator[None]:
 class Extent(NamedTuple):
     """What a kernel may touch of one operand: `cols` elements in each of `rows` rows."""
 
+    first: int  # its address
     rows: int
     cols: int
     stride: int
     itemsize: int
     simulated_stride: int | None = None
+
+    def in_memory(self) -> np.ndarray:
+        """Its bytes, where they lie."""
+        width, pitch = self.cols * self.itemsize, self.stride * self.itemsize
+        memory = (ctypes.c_uint8 * ((self.rows - 1) * pitch + width)).from_address(self.first)
+        return np.ndarray((self.rows, width), np.uint8, memoryview(memory), strides=(pitch, 1))
+
+
+class Job(NamedTuple):
+    batch: ctypes.Structure  # the entry point's argument
+    shape: Shape
+    extents: Sequence[Extent]  # of A, B and C
 
 
 class Traced(NamedTuple):
@@ -74,65 +87,43 @@ class Traced(NamedTuple):
 
 
 class Program:
-    """A variant of a kernel, built for the simulator.
-
-    Its entry point takes a `problem`, whose fields a, b and c start with pointers to `extents`.
-    """
+    """A variant of a kernel, built for the simulator."""
 
     def __init__(self, variant: Variant) -> None:
         self._variant, self.build = variant, nvcc.made(for_simulator(variant))
 
-    def run(self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent]) -> None:
+    def run(self, job: Job) -> None:
         """A fault leaves the operands unchanged."""
-        with self._simulation(problem, shape, extents, traced=False) as (folder, _, _):
-            c = self._rows(problem, "c", extents[2])
+        with self._simulation(job, traced=False) as (folder, _, _):
+            c = job.extents[2].in_memory()
             c[:] = np.fromfile(folder / "C", np.uint8).reshape(c.shape)
 
-    def trace(self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent]) -> Traced:
-        with self._simulation(problem, shape, extents, traced=True) as (folder, report, sites):
-            owners = np.fromfile(folder / "owners", np.int32)
-        owners = owners.reshape(*shape[:2], 2) if owners.size else np.full((*shape[:2], 2), -1)
-        return Traced(report["trace"], sites, owners)
+    def trace(self, job: Job) -> Traced:
+        with self._simulation(job, traced=True) as (folder, report, sites):
+            owners, shape = np.fromfile(folder / "owners", np.int32), (*job.shape[:2], 2)
+        return Traced(
+            report["trace"], sites, owners.reshape(shape) if owners.size else np.full(shape, -1)
+        )
 
-    def _rows(self, problem: ctypes.Structure, name: str, extent: Extent) -> np.ndarray:
-        """The operand's bytes, where they lie."""
-        size = extent.itemsize
-        span = ((extent.rows - 1) * extent.stride + extent.cols) * size
-        memory = (ctypes.c_uint8 * span).from_address(_pointer(problem, name))
-        shape, strides = (extent.rows, extent.cols * size), (extent.stride * size, 1)
-        return np.ndarray(shape, np.uint8, memoryview(memory), strides=strides)
-
-    def _write_job(
-        self,
-        folder: Path,
-        problem: ctypes.Structure,
-        shape: Shape,
-        extents: Sequence[Extent],
-        traced: bool,
-    ) -> None:
-        fields = type(problem)
-        card = (problem.sm_count, self._variant.arch.shared_bytes)
-        lines: list[tuple[object, ...]] = [
-            (*card, step_limit(shape), int(traced), fields.allocate.offset)
+    def _write(self, job: Job, folder: Path, traced: bool) -> None:
+        fields, card = type(job.batch), (job.batch.sm_count, self._variant.arch.shared_bytes)
+        lines: list[Sequence[object]] = [
+            (*card, step_limit(job.shape), int(traced), fields.allocate.offset)
         ]
-        for name, extent in zip("abc", extents, strict=True):
-            (folder / name.upper()).write_bytes(self._rows(problem, name, extent).tobytes())
+        for name, extent in zip("abc", job.extents, strict=True):
+            (folder / name.upper()).write_bytes(extent.in_memory().tobytes())
             sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
             # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
-            layout = (extent.itemsize, _pointer(problem, name) % 64)
-            lines.append((getattr(fields, name).offset, *sizes, *layout))
+            lines.append((getattr(fields, name).offset, *sizes, extent.itemsize, extent.first % 64))
         for symbol, used in self.build.resources.items():
             lines.append((symbol, used.registers, int(not self.build.ignores_setmaxnreg)))
         (folder / "job").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
-        (folder / "problem").write_bytes(bytes(problem))
+        (folder / "problem").write_bytes(bytes(job.batch))
 
     @contextlib.contextmanager
-    def _simulation(
-        self, problem: ctypes.Structure, shape: Shape, extents: Sequence[Extent], *, traced: bool
-    ) -> Iterator[tuple[Path, dict[str, Any], Sites]]:
+    def _simulation(self, job: Job, traced: bool) -> Iterator[tuple[Path, dict[str, Any], Sites]]:
         with tempfile.TemporaryDirectory(prefix="ladder-") as name:
-            folder = Path(name)
-            self._write_job(folder, problem, shape, extents, traced)
+            self._write(job, folder := Path(name), traced)
             report = self._report(folder)
             sites = Sites(report["sites"], self.build.library, self._variant.source.path)
             if stop := report["stop"]:
@@ -163,10 +154,6 @@ class Program:
                 "Move the tensors to a GPU."
             )
         return nvcc.compiler_error(path, f"undefined symbol: {nvcc.demangled(missing[1])}")
-
-
-def _pointer(problem: ctypes.Structure, name: str) -> int:
-    return ctypes.c_uint64.from_buffer(problem, getattr(type(problem), name).offset).value
 
 
 def _run_printing(command: Sequence[Path], folder: Path, errors: Any) -> int:

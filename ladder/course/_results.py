@@ -47,7 +47,7 @@ class Entry:
         result = self.within(record)
         if result is None or result.headline is None or record.shape != HEADLINE:
             return None
-        same = result.digest in kernel_of(self.rung).digests and self.has_settings_of(result)
+        same = result.digest == kernel_of(self.rung).digest and self.has_settings_of(result)
         return result if same else None
 
     def has_settings_of(self, result: Result) -> bool:

@@ -69,6 +69,9 @@ def test_a_wrong_declaration_names_the_file_and_the_field(kernel_file, fields, m
         ("namespace {\nenum { Y = 5 };\nconstexpr int X = Y; }", 5),
         ("constexpr int twice(int x) { return 2 * x; }\nconstexpr int X = twice(BM);", 128),
         ("#if 0\nconstexpr int X = 1;\n#else\nconstexpr int X = 2;\n#endif", 2),
+        ('const char* s = R"x(")\n{(")x";\nconstexpr int X = 3;', 3),
+        ("#define HEADER <mma.h>\n#include HEADER\nconstexpr int X = 4;", 4),
+        ("#if __CUDACC_VER_MAJOR__ >= 12 && CUDART_VERSION >= 12000\nconst int X = 5;\n#endif", 5),
         ("void f() {\nconstexpr int X = 1;\n}", None),
         ("struct S { dim3 d; int i; };\nconstexpr int X = sizeof(S);", None),
         ("constexpr int X = BM / 0;", None),
@@ -105,6 +108,14 @@ static_assert(BK > 8, "switched off");
     ):
         with pytest.raises(ValueError, match=rule):
             rung.configure(BK=size)
+
+
+def test_a_compiler_that_dies_gives_an_error_and_no_answer(kernel_file, empty_cache, monkeypatch):
+    path = kernel_file(("fp32", "bf16"))
+    with monkeypatch.context() as patch, pytest.raises(ladder.BuildError, match="stopped"):
+        patch.setenv("CXX", "false")
+        _ = read_source(path).declared
+    assert read_source(path).declared.dtypes == (torch.bfloat16,)
 
 
 def test_answers_are_kept_for_other_processes(kernel_file, empty_cache, monkeypatch):

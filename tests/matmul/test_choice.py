@@ -73,9 +73,9 @@ def test_fp32_is_emulated_only_where_that_pays_and_is_allowed():
     fp32 = {"dtype": torch.float32}
     assert choice_for(16384, 768, 2048, **fp32).name == "split_fp32"
     assert choice_for(16, 8192, 8192, **fp32).tile.file == "fma"
-    assert choice_for(16384, 768, 2048, precision="fma", **fp32) is kernel_of(ladder.rung("split_k"))
-    assert choice_for(4096, 4096, 4096, card=T4, **fp32) is ladder.rung("warptiling")
-    assert choice_for(4096, 4096, 4096, precision="tf32", **fp32) is ladder.rung("mma_pipelined")
+    assert choice_for(16384, 768, 2048, precision="fma", **fp32).name == "split_k"
+    assert choice_for(4096, 4096, 4096, card=T4, **fp32).name == "warptiling"
+    assert choice_for(4096, 4096, 4096, precision="tf32", **fp32).name == "mma_pipelined"
 
 
 @pytest.mark.parametrize("card", OTHERS, ids=lambda card: card.name)

@@ -53,7 +53,7 @@ def pretend(monkeypatch):
         kernel.variant(dtype, arch)
         gpu.build(kernel)
 
-    def build_all(orders):
+    def build_all(orders, progress=None):
         errors = []
         for order in orders:
             try:

@@ -153,7 +153,6 @@ def test_a_kept_search_is_reused_unless_this_run_would_try_more(climb, pretend):
 def test_a_rung_is_stale_once_its_source_differs_or_is_gone(climb):
     (result,) = climb(1).results
     assert not result.is_stale
-    assert not replace(result, digest=kernel_of(ladder.rung(result.name)).digests[1]).is_stale
     assert replace(result, digest="0" * 16).is_stale
     assert replace(result, name="withdrawn").is_stale
 

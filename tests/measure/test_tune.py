@@ -111,13 +111,6 @@ def test_a_result_belongs_to_one_card_and_one_source(pretend, mine):
     assert tuning_path(first).read_text() == kept
 
 
-def test_a_result_of_the_first_release_is_still_used(pretend, mine):
-    tuning = tune(mine)
-    source, path = kernel_of(mine).source, tuning_path(pretend.card)
-    path.write_text(path.read_text().replace(source.digest, source.text_digest))
-    assert source.digest != source.text_digest and kept_tuning(mine) == tuning
-
-
 def test_nothing_is_kept_if_every_configuration_is_wrong(pretend, mine):
     pretend.is_wrong = lambda rung, shape: True
     with pytest.raises(ValueError, match="no sizes to keep"):

@@ -75,46 +75,32 @@ __device__ __forceinline__ void wgmma_wait(float (&acc)[FRAGMENTS][4]) {
 #define ACC_4(i) "+f"(acc[i][0]), "+f"(acc[i][1]), "+f"(acc[i][2]), "+f"(acc[i][3])
 #define ACC_16(i) ACC_4(i), ACC_4(i + 1), ACC_4(i + 2), ACC_4(i + 3)
 #define ACC_32(i) ACC_16(i), ACC_16(i + 4)
-// clang-format on
+#define WGMMA_INPUTS \
+  "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)), "n"(int(B_ROW_MAJOR))
 
 // Start acc += A @ B, or acc = A @ B unless `accumulate`, for N = 64, 128, 192 or 256. The
-// hardware's own layout has K along the rows of both tiles: a row-major B is, to it, transposed.
-template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&acc)[8][4], uint64_t a, uint64_t b,
+// hardware's own layout is K-major in both tiles. A row-major B is MN-major: to it, transposed.
+template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true, int FRAGMENTS>
+__device__ __forceinline__ void wgmma(float (&acc)[FRAGMENTS][4], uint64_t a, uint64_t b,
                                       bool accumulate = true) {
-  asm volatile(WGMMA("m64n64k16", NAMES_32, "%32, %33", "%34", "%35, %36")
-               : ACC_32(0)
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
-                 "n"(int(B_ROW_MAJOR)));
+  if constexpr (FRAGMENTS == 8) {
+    asm volatile(WGMMA("m64n64k16", NAMES_32, "%32, %33", "%34", "%35, %36")
+                 : ACC_32(0) : WGMMA_INPUTS);
+  } else if constexpr (FRAGMENTS == 16) {
+    asm volatile(WGMMA("m64n128k16", NAMES_64, "%64, %65", "%66", "%67, %68")
+                 : ACC_32(0), ACC_32(8) : WGMMA_INPUTS);
+  } else if constexpr (FRAGMENTS == 24) {
+    asm volatile(WGMMA("m64n192k16", NAMES_96, "%96, %97", "%98", "%99, %100")
+                 : ACC_32(0), ACC_32(8), ACC_32(16) : WGMMA_INPUTS);
+  } else {
+    static_assert(FRAGMENTS == 32, "wgmma is wrapped for 64, 128, 192 and 256 columns");
+    asm volatile(WGMMA("m64n256k16", NAMES_128, "%128, %129", "%130", "%131, %132")
+                 : ACC_32(0), ACC_32(8), ACC_32(16), ACC_32(24) : WGMMA_INPUTS);
+  }
 }
+// clang-format on
 
-template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&acc)[16][4], uint64_t a, uint64_t b,
-                                      bool accumulate = true) {
-  asm volatile(WGMMA("m64n128k16", NAMES_64, "%64, %65", "%66", "%67, %68")
-               : ACC_32(0), ACC_32(8)
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
-                 "n"(int(B_ROW_MAJOR)));
-}
-
-template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&acc)[24][4], uint64_t a, uint64_t b,
-                                      bool accumulate = true) {
-  asm volatile(WGMMA("m64n192k16", NAMES_96, "%96, %97", "%98", "%99, %100")
-               : ACC_32(0), ACC_32(8), ACC_32(16)
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
-                 "n"(int(B_ROW_MAJOR)));
-}
-
-template <bool B_ROW_MAJOR = true, bool A_ROW_MAJOR = true>
-__device__ __forceinline__ void wgmma(float (&acc)[32][4], uint64_t a, uint64_t b,
-                                      bool accumulate = true) {
-  asm volatile(WGMMA("m64n256k16", NAMES_128, "%128, %129", "%130", "%131, %132")
-               : ACC_32(0), ACC_32(8), ACC_32(16), ACC_32(24)
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!A_ROW_MAJOR)),
-                 "n"(int(B_ROW_MAJOR)));
-}
-
+#undef WGMMA_INPUTS
 #undef WGMMA_TYPES
 #undef WGMMA
 #undef NAMES_32
