@@ -15,6 +15,7 @@ def checkout(tmp_path):
     """A copy of what `make` needs, in a folder with a space, that depends on nothing."""
     folder = tmp_path / "My Course"
     shutil.copytree(environment.ROOT / "scripts", folder / "scripts")
+    shutil.copytree(environment.ROOT / "ladder", folder / "ladder")
     shutil.copy(environment.ROOT / "Makefile", folder)
     (folder / "pyproject.toml").write_text(
         '[project]\ndependencies = ["torch>=2.11"]\n[project.optional-dependencies]\nbook = []\n'

@@ -119,7 +119,7 @@ CHEATS = {
     "square only": (square_only, "square product is right"),
     "raises": (refuses_ragged, "raised AssertionError"),
     "positive only": (lambda a, b: a.abs() @ b.abs(), "bug, not rounding"),
-    "short K": (drops_the_last_tile, "only the first 136 of K's 139"),
+    "short K": (drops_the_last_tile, "only the first 136 of its 139"),
     "hides NaN": (lambda a, b: (a @ b).nan_to_num(), "NaN and infinity"),
     "transposed": (lambda a, b: (a @ b).T.reshape(len(a), -1), "result is transposed"),
     "column-major B": (lambda a, b: a @ b.reshape(b.shape[::-1]).T, "B is read as if transposed"),

@@ -157,7 +157,7 @@ def test_what_cannot_run_says_why():
     ],
 )
 def test_it_compiles_to_the_instructions_that_it_is_about(kind, arch, instructions):
-    ptx = KINDS[kind]._kernel.ptx(torch.bfloat16, Arch(arch))
+    ptx = kernel_of(KINDS[kind]).ptx(torch.bfloat16, Arch(arch))
     assert [name for name in instructions if name not in ptx] == []
 
 
