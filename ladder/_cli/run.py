@@ -154,7 +154,7 @@ def _show(record: Record) -> None:
     show(*ladder_sheets(record.results))
     if record.suite:
         show(suite_summary(record.suite))
-    say("\ngain: over the row above. error: relative, against float64.", style="dim")
+    say("\ngain: over the rung that it follows. error: relative, against float64.", style="dim")
     if any(result.is_stale for result in record.results):
         say(STALE_NOTE)
     for name, why in {label(r): r.skipped for r in record.results if r.skipped}.items():
