@@ -92,6 +92,8 @@ __global__ void __launch_bounds__(THREADS, 1)
   extern __shared__ Shared shared[];
   const int warp = uniform_warp_index();
   if (warp == 0 && elected()) {
+    tma_prefetch(a_map), tma_prefetch(b_map);  // so that the first copy need not wait for its map
+    tma_prefetch(c_map);
     for (int s = 0; s < STAGES; ++s) {
       mbarrier_init(shared->full[s], 1);
       mbarrier_init(shared->empty[s], CONSUMER_WARPS);
