@@ -40,7 +40,7 @@ class Format:
             content = json.loads(path.read_bytes(), parse_float=_finite, parse_constant=_finite)
         except OSError as error:
             raise ValueError(f"{path}: cannot read the {self.kind}: {error.strerror}") from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise ValueError(f"{path}: the {self.kind} is truncated or damaged ({error})") from None
         if not isinstance(content, dict) or content.pop("format", None) != self.kind:
             raise ValueError(f"{path}: not a {self.kind}")

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import ladder
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._run.rung import kernel_of
 
 CUDA_RUNGS = [rung for rung in ladder.rungs() if rung.path.suffix == ".cu"]

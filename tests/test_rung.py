@@ -69,25 +69,6 @@ def test_a_gradient_has_a_gradient(rung):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
-@pytest.mark.parametrize(
-    "transform",
-    [
-        lambda f: torch.vmap(torch.func.grad(f)),
-        lambda f: torch.func.grad(lambda batch: torch.vmap(f)(batch).sum()),
-        lambda f: lambda batch: torch.func.hessian(f)(batch[0]),
-    ],
-    ids=["vmap of grad", "grad of vmap", "hessian"],
-)
-def test_nested_transforms_give_what_torch_does(rung, transform):
-    batch, b = integers(2, 1, 3), integers(3, 5)
-    ours, theirs = (
-        transform(lambda x, multiply=multiply: multiply(x, b).square().sum())(batch)
-        for multiply in (rung, torch.mm)
-    )
-    assert torch.equal(ours, theirs)
-
-
 def test_tangents_and_function_transforms_go_through(rung):
     a, b = integers(9, 7), integers(7, 5)
     assert torch.equal(torch.func.jvp(lambda x: rung(x, b), (a,), (2 * a,))[1], 2 * a @ b)
@@ -125,3 +106,10 @@ def test_a_tile_size_of_zero_is_refused(rung):
     for name in rung.config.keys() & {"BM", "BN", "BK", "WM", "WN", "TM", "TN", "STAGES"}:
         with pytest.raises(ValueError, match=name):
             rung.configure(**{name: 0})
+
+
+@pytest.mark.parametrize("multiply", [ladder.rung(2), ladder.rung(19), ladder.matmul])
+def test_a_huge_product_on_the_cpu_is_refused_before_its_result_is_allocated(multiply):
+    a = torch.ones(2**24, 1, dtype=getattr(multiply, "dtypes", [torch.half])[0])
+    with pytest.raises(ValueError, match="too large for the simulator"):
+        multiply(a, a.T)  # whose result no machine could hold

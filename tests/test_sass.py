@@ -5,7 +5,7 @@ import torch
 
 import ladder
 from ladder._build.arch import HOPPER, Arch
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._profile.sass import resources, sass
 from ladder._run.rung import kernel_of
 

@@ -12,6 +12,7 @@
 //   align = 1         each row of A and B must start and end on a multiple of this many bytes.
 //                     Other operands are first copied, with zeros after the end of each row.
 //   after = N         the rung that it follows, for its diff and its gain.
+// docs/writing-a-rung.md has the fields for kernels that take only some products.
 #ifndef LADDER_RUNG
   #define LADDER_RUNG(...)
 #endif

@@ -55,16 +55,26 @@ class Step:
     def file(self, suffix: str) -> Path:
         return self.folder / f"{self.name}{suffix}"
 
+    def is_whole(self) -> bool:
+        """Whether its files are there, with the sizes that it wrote down when it made them."""
+        try:
+            rows = [row.split() for row in self.file(".done").read_text().splitlines()]
+            return bool(rows) and all(self.file(suffix).stat().st_size == int(size) for suffix, size in rows)
+        except (OSError, ValueError):
+            return False
+
     def prepare(self, draft: Path) -> str:
         """Write its script into `draft`, and return its part of build.ninja."""
         draft.mkdir()
         self.folder.mkdir(exist_ok=True)
+        if not self.is_whole():
+            self.file(".done").unlink(missing_ok=True)
         stamp, command = from_draft(self.file(".done")), list(map(str, self.command))
         needs = " ".join(from_draft(step.file(".done")) for step in self.needs)
         edge = f"build {stamp}: step {needs}\n  draft = {draft.name}\n"
         if self.unit is not None:
             unit = self.file(".cu" if ".ptx" in self.suffixes else ".cpp")
-            if not unit.exists():
+            if not unit.exists() or unit.read_text("utf-8", "replace") != self.unit:
                 (draft / "unit").write_text(self.unit, encoding="utf-8")
                 (draft / "unit").rename(unit)
             command += ["-c", from_draft(unit), "-MD", "-MF", "headers.d", "-MT", stamp]
@@ -72,8 +82,9 @@ class Step:
         script = ["set -e", f"{shlex.join(command)} > output.log 2>&1"]
         for suffix in (*self.suffixes, ".d", ".log"):
             kept = from_draft(self.file(suffix))
-            script.append(f'for made in *{suffix}; do [ ! -e "$made" ] || mv "$made" {kept}; done')
-        (draft / "command").write_text("\n".join([*script, f"touch {stamp}\n"]), encoding="utf-8")
+            keep = f'echo {suffix} $(wc -c < "$made") >> sizes; mv "$made" {kept}'
+            script.append(f'for made in *{suffix}; do if [ -e "$made" ]; then {keep}; fi; done')
+        (draft / "command").write_text("\n".join([*script, f"mv sizes {stamp}\n"]), encoding="utf-8")
         return edge
 
 

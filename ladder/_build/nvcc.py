@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ _FLAGS = (
     "-Xcompiler=-fPIC,-fvisibility=hidden",  # libraries in one process must share no symbols
     # pip may pair nvcc with the runtime's headers from another minor release, which torch chose.
     "-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK",
+    "-Xcompiler=-ffunction-sections,-fdata-sections",  # so that the linker can drop unused ones
+    "--expt-relaxed-constexpr",  # lets device code call std::min, say
     "--keep",  # for the PTX and the cubin
 )
 # For an nvcc before 12.5, whose runtime finds the driver's functions by name alone.
@@ -38,6 +41,8 @@ _LINK_FLAGS = (
     "-shared",
     "--no-device-link",
     "-Xlinker=--no-undefined",  # a missing function is a build error, not a failure to load
+    "-Xlinker=--gc-sections",  # unless only unused code, such as a `main`, calls it
+    "-Xlinker=--ignore-unresolved-symbol=cuTensorMapEncodeTiled",  # the driver's, once it is loaded
 )
 _RESOURCE_REPORT = re.compile(r"^(ptxas info|\s+\d+ bytes stack frame).*\n", re.M)
 _KERNEL_REPORT = re.compile(
@@ -46,6 +51,8 @@ _KERNEL_REPORT = re.compile(
     r".*Used (?P<registers>\d+) registers(?:.* (?P<shared>\d+) bytes smem)?"
 )
 _NO_ENTRY_POINT = re.compile(r"undefined (reference to|symbol:) .?gemm\(Problem const&\)")
+_PERFORMANCE_LOSS = re.compile(r"Potential Performance Loss.*")
+_OUR_NAME = re.compile(r'"(WARP_SIZE|MAX_SHARED_BYTES|Problem|Element|Output|ceil_div)" has already been')
 _MESSAGE_LINES = 30
 
 
@@ -87,7 +94,7 @@ class Build:
     @functools.cached_property
     def resources(self) -> dict[str, Resources]:
         """By each kernel's mangled name."""
-        rows = _KERNEL_REPORT.finditer(self.log.read_text(encoding="utf-8"))
+        rows = _KERNEL_REPORT.finditer(self.log.read_text("utf-8", "replace"))
         return {
             row["symbol"]: Resources(*(int(row[key] or 0) for key in ("registers", "shared", "spills")))
             for row in rows
@@ -95,7 +102,7 @@ class Build:
 
     @functools.cached_property
     def ignores_setmaxnreg(self) -> bool:
-        return "'setmaxnreg' ignored" in self.log.read_text(encoding="utf-8")
+        return "'setmaxnreg' ignored" in self.log.read_text("utf-8", "replace")
 
 
 @functools.cache
@@ -124,6 +131,8 @@ def compiler_error(path: Path, output: str) -> BuildError:
     lines = _RESOURCE_REPORT.sub("", output).strip().splitlines() or ["the compiler gave no reason"]
     if len(lines) > _MESSAGE_LINES:
         lines[_MESSAGE_LINES:] = [f"... and {len(lines) - _MESSAGE_LINES} more lines"]
+    if taken := _OUR_NAME.search(output):
+        lines.append(f"ladder.cuh defines {taken[1]} too: delete yours, or give it another name.")
     return BuildError("\n".join([f"{path.name} does not compile:", *lines]))
 
 
@@ -141,11 +150,12 @@ def command(nvcc: Nvcc, *include: Path) -> tuple[str | Path, ...]:
 
 
 def compile_step(nvcc: Nvcc, variant: Variant) -> Step:
-    source, flags = variant.source, (*_FLAGS, _target(variant, nvcc).gencode)
+    source = variant.source
+    flags = (*_FLAGS, _target(variant, nvcc).gencode, *source.declared.flags)
     unit = _OLD_ENTRY_POINT * (nvcc.release < (12, 5)) + variant.translation_unit
     # Each version of the text gets a folder, since a process cannot load one path twice.
-    folder = cache_folder(source.path.stem, (unit, source.text_digest, flags, nvcc.version))
-    whole = (*command(nvcc, *SEARCH_PATH), *flags)
+    folder = cache_folder(source.path.stem, (unit, source.text_digest, source.folders, flags, nvcc.version))
+    whole = (*command(nvcc, *source.folders), *flags)
     return Step(folder, "rung", whole, (".o", ".ptx", ".cubin"), unit=unit)
 
 
@@ -170,7 +180,11 @@ def make(builds: Sequence[Build], progress: ninja.Progress | None = None) -> lis
         outputs = (failed[step] for step in ninja.with_needs(build.steps) if step in failed)
         return next((compiler_error(build.source.path, output) for output in outputs), None)
 
-    return list(map(error, builds))
+    errors = list(map(error, builds))
+    for build in (each for each, failure in zip(builds, errors, strict=True) if not failure):
+        for loss in dict.fromkeys(_PERFORMANCE_LOSS.findall(build.log.read_text("utf-8", "replace"))):
+            warnings.warn(f"ptxas, on {build.source.path.name}: {loss}", stacklevel=1)
+    return errors
 
 
 def made(build: Build) -> Build:

@@ -18,7 +18,7 @@ from ladder._files import SEARCH_PATH, write_atomically
 
 _AS_NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__host__=", "-D__device__=", "-D__forceinline__=")
 _DECLARE = "-DLADDER_RUNG(...)=ladder_rung(__INCLUDE_LEVEL__, __VA_ARGS__);"
-_DECLARATION = re.compile(r'"(?:\\.|[^"\\\n])*"|\bladder_rung\((\d+),([^;]*)\);')
+_DECLARATION = re.compile(r'"(?:\\.|[^"\\\n])*"|\bladder_rung\((\d+),((?:"[^"]*"|[^;"])*)\);')
 _EDITION = 3  # of the questions. A change to them must not find the old answers
 
 
@@ -47,15 +47,15 @@ def _release() -> list[str]:
     return list(map("-D{}={}".format, names, (major, minor, version, version)))
 
 
-def preprocess(unit: str, foreign_headers: Iterable[str]) -> str:
+def preprocess(unit: str, folders: Iterable[Path], foreign_headers: Iterable[str]) -> str:
     """CUDA's headers and the system's count as empty: they take a second to read."""
     with tempfile.TemporaryDirectory(prefix="ladder-") as stubs:
         for name in foreign_headers:
             if (stub := Path(stubs, name).resolve()).is_relative_to(Path(stubs).resolve()):
                 stub.parent.mkdir(parents=True, exist_ok=True)
                 stub.touch()
-        folders = (f"-I{folder}" for folder in (*SEARCH_PATH, stubs))
-        return _compiler(unit, "-E", "-P", *_AS_NVCC, *_release(), _DECLARE, *folders).stdout
+        search = (f"-I{folder}" for folder in (*folders, stubs))
+        return _compiler(unit, "-E", "-P", *_AS_NVCC, *_release(), _DECLARE, *search).stdout
 
 
 def declaration(code: str) -> str:

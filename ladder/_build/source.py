@@ -5,7 +5,7 @@ import functools
 import hashlib
 import os
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,32 +15,22 @@ import torch
 from ladder._build import preprocessor
 from ladder._build.constants import Constants, evaluate
 from ladder._build.arch import HOPPER, Arch
+from ladder._build.declaration import DTYPE_NAMES, Declaration, parse
+from ladder._build.ninja import cache_folder
 from ladder._errors import BuildError
 from ladder._files import INCLUDE, SEARCH_PATH
 
-DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-PRECISIONS = ("fma", "tf32", "split")
 ENTRY = INCLUDE / "entry.cuh"
 
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|\'\\?.\')', re.S)
 _SPACE_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|\s+')
 # Every header that any build could include, so that a digest depends on no compiler.
 _INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+(?=.*\.(?:cu)?h(?:pp)?[">]))\s*(["<])([^">\n]+)[">]', re.M)
-_DEFAULTS = {"types": "fp32", "precision": "fma", "arch": "sm_75", "align": "1", "after": "0"}
+# The preprocessor needs these before it can read the declaration.
+_FOLDERS = re.compile(r'\bLADDER_RUNG\s*\((?:"[^"]*"|[^")])*?\binclude\s*=\s*"([^"]*)"')
 
 Stamp = tuple[int, int, int] | None
 Settings = tuple[tuple[str, int], ...]
-
-
-class Declaration(NamedTuple):
-    """The fields of LADDER_RUNG."""
-
-    dtypes: tuple[torch.dtype, ...]
-    precision: str  # how it multiplies fp32 operands
-    arch: Arch  # the least architecture
-    align: int  # the rows of A and B start and end on a multiple of this many bytes
-    after: int | None  # the rung that it follows
 
 
 def macros(dtype: torch.dtype, arch: Arch) -> str:
@@ -49,6 +39,17 @@ def macros(dtype: torch.dtype, arch: Arch) -> str:
         f"#define LADDER_{DTYPE_NAMES[dtype].upper()}\n"
         f"#define LADDER_MAX_SHARED_BYTES {arch.shared_bytes}\n"
     )
+
+
+def unquoted(path: Path) -> Path:
+    """The path, or a link to it. Neither #include nor the line table in PTX can hold a quote."""
+    if '"' not in str(path):
+        return path
+    link = cache_folder("link", path) / path.name.replace('"', "_")
+    link.parent.mkdir(parents=True, exist_ok=True)
+    with contextlib.suppress(FileExistsError):
+        link.symlink_to(path)
+    return link
 
 
 def settings_text(settings: Settings) -> str:
@@ -65,6 +66,7 @@ class Source:
     text_digest: str  # comments and layout too, which move the lines that a build names
     stamps: dict[str, Stamp]  # by path, for the file and its headers
     foreign_headers: frozenset[str]  # those that are not found with it or in csrc/
+    folders: tuple[Path, ...]  # where its headers are looked for, after its own folder
     _answers: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def is_stale(self) -> bool:
@@ -73,7 +75,7 @@ class Source:
     @functools.cached_property
     def declared(self) -> Declaration:
         with self._naming_errors():
-            return _declaration(self._ask(macros(torch.float32, HOPPER), preprocessor.declaration))
+            return parse(self._ask(macros(torch.float32, HOPPER), preprocessor.declaration))
 
     @functools.cached_property
     def tunables(self) -> dict[str, list[int]]:
@@ -99,8 +101,8 @@ class Source:
 
     def _ask(self, prelude: str, read: Callable[..., Any], *arguments: Hashable) -> Any:
         def answer() -> Any:
-            unit = f'{prelude}#include "{self.path}"\n'
-            found = read(preprocessor.preprocess(unit, self.foreign_headers), *arguments)
+            unit = f'{prelude}#include "{unquoted(self.path)}"\n'
+            found = read(preprocessor.preprocess(unit, self.folders, self.foreign_headers), *arguments)
             if self.is_stale():
                 raise ValueError("it changed while it was being read: try again")
             return found
@@ -126,11 +128,13 @@ def _stamp(path: str) -> Stamp:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
+@functools.lru_cache(maxsize=256)  # most files share most of their headers
 def _code(content: bytes) -> str:
     """The text without its comments."""
     return _COMMENT_OR_STRING.sub(lambda m: m[1] or " ", content.decode("utf-8-sig", "replace"))
 
 
+@functools.lru_cache(maxsize=256)
 def _bare(code: str) -> str:
     """Without blank lines, indentation or alignment. A line's end can matter to a macro."""
     return _SPACE_OR_STRING.sub(lambda m: m[1] or ("\n" if "\n" in m[0] else " "), code).strip()
@@ -140,16 +144,16 @@ def digest_of(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
-def _read_with_headers(path: Path, found: dict[Path, tuple[Stamp, bytes]]) -> set[str]:
+def _read_with_headers(path: Path, folders: Sequence[Path], found: dict[Path, tuple[Stamp, bytes]]) -> set[str]:
     """Returns the names of the headers that are not ours or the user's."""
     foreign: set[str] = set()
     if path in found:
         return foreign
     found[path] = _stamp(str(path)), path.read_bytes().replace(b"\r\n", b"\n")
     for bracket, name in _INCLUDE.findall(_code(found[path][1])):
-        places = [folder / name for folder in (path.parent, *SEARCH_PATH)]
+        places = [folder / name for folder in (path.parent, *folders)]
         if header := next(filter(Path.is_file, places), None):
-            foreign |= _read_with_headers(header.resolve(), found)
+            foreign |= _read_with_headers(header.resolve(), folders, found)
             continue
         foreign.add(name)
         if bracket == '"':
@@ -157,36 +161,13 @@ def _read_with_headers(path: Path, found: dict[Path, tuple[Stamp, bytes]]) -> se
     return foreign
 
 
-def _declaration(text: str) -> Declaration:
-    fields = dict(_DEFAULTS)
-    for item in filter(str.strip, text.split(",")):
-        key, _, value = (part.strip() for part in item.partition("="))
-        if key not in fields:
-            raise ValueError(f"LADDER_RUNG has no field {key!r}. It has {', '.join(fields)}")
-        fields[key] = value
-    if not fields["after"].isdecimal():
-        raise ValueError(f"LADDER_RUNG's after cannot be {fields['after']!r}. Use a rung's number")
-    types = [_one_of(name.strip(), tuple(DTYPES), "types") for name in fields["types"].split("|")]
-    return Declaration(
-        dtypes=tuple(DTYPES[name] for name in types),
-        precision=_one_of(fields["precision"], PRECISIONS, "precision"),
-        arch=Arch.parse(fields["arch"]),
-        align=int(_one_of(fields["align"], ("1", "2", "4", "8", "16"), "align")),
-        after=int(fields["after"]) or None,
-    )
-
-
-def _one_of(value: str, allowed: tuple[str, ...], name: str) -> str:
-    if value not in allowed:
-        raise ValueError(f"LADDER_RUNG's {name} cannot be {value!r}. Use {', '.join(allowed)}")
-    return value
-
-
 def read_source(path: Path) -> Source:
     """No compiler runs until the file's declaration or constants are asked for."""
     files: dict[Path, tuple[Stamp, bytes]] = {}
     try:
-        foreign = _read_with_headers(path, files) | _read_with_headers(ENTRY, files)
+        named = ":".join(_FOLDERS.findall(_code(path.read_bytes()))).split(":")
+        folders = (*((path.parent / Path(each).expanduser()).resolve() for each in named if each), *SEARCH_PATH)
+        foreign = _read_with_headers(path, folders, files) | _read_with_headers(ENTRY, SEARCH_PATH, files)
     except OSError as error:
         raise BuildError(f"{error.filename}: {error.strerror}") from None
     return Source(
@@ -195,4 +176,5 @@ def read_source(path: Path) -> Source:
         text_digest=digest_of(text for _, text in files.values()),
         stamps={str(file): stamp for file, (stamp, _) in files.items()},
         foreign_headers=frozenset(foreign),
+        folders=tuple(map(unquoted, (path.parent,) * ('"' in str(path)) + folders)),
     )

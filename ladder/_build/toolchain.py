@@ -64,10 +64,13 @@ def cuda_tools(name: str) -> Iterator[Path]:
 
 @functools.cache
 def driver_version() -> tuple[int, int] | None:
-    """The newest CUDA release that the driver runs, or None where there is no driver."""
+    """The newest CUDA release that the driver runs, or None where there is no driver.
+
+    It stays loaded, for an extension that calls it.
+    """
     version = ctypes.c_int()
     try:
-        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+        ctypes.CDLL("libcuda.so.1", ctypes.RTLD_GLOBAL).cuDriverGetVersion(ctypes.byref(version))
     except OSError:
         return None
     return (version.value // 1000, version.value % 1000 // 10) if version.value else None

@@ -6,8 +6,9 @@ import torch
 
 from ladder._build.arch import Arch
 from ladder._build.constants import Constants
-from ladder._build.source import ENTRY, Settings, Source, macros, settings_text
+from ladder._build.source import ENTRY, Settings, Source, macros, settings_text, unquoted
 from ladder._errors import Unsupported
+from ladder._files import INCLUDE
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,6 @@ class Variant:
     dtype: torch.dtype
     settings: Settings
     arch: Arch
-    fp32_output: bool = False  # otherwise C has the operands' type
 
     def __post_init__(self) -> None:
         name, needed, arch = self.source.path.stem, self.source.declared.arch, self.arch
@@ -36,8 +36,10 @@ class Variant:
 
     @property
     def translation_unit(self) -> str:
-        """The kernel's file, followed by the entry point that Python calls."""
-        output = "#define LADDER_FP32_OUTPUT\n" * self.fp32_output
+        """The kernel's file, and then the entry point. Our headers precede the file's macros."""
+        output = "#define LADDER_FP32_OUTPUT\n" * self.source.declared.fp32_output
         settings = f'#define LADDER_SETTINGS "{settings_text(self.settings)}"\n'
-        prelude = macros(self.dtype, self.arch) + output + settings
-        return f'{prelude}#include "{self.source.path}"\n#include "{ENTRY}"\n'
+        ours = [INCLUDE / "batch.cuh", INCLUDE / "ladder.cuh"]
+        first = "".join(f'#include "{each}"\n' for each in ours if str(each) in self.source.stamps)
+        prelude = macros(self.dtype, self.arch) + output + settings + first
+        return f'{prelude}#include "{unquoted(self.source.path)}"\n#include "{ENTRY}"\n'

@@ -26,6 +26,7 @@ class Group:
 GROUPS = (
     Group("FP32", "true-fp32 cuBLAS", ("fp32",), look(0)),
     Group("16-bit tensor cores", "cuBLAS in the same type", ("fp16", "bf16"), look(1)),
+    Group("FP16 accumulators", "cuBLAS with the same", ("fp16acc",), look(4)),
     Group("TF32", "tf32 cuBLAS", ("tf32",), look(3)),
     Group("Emulated FP32", "true-fp32 cuBLAS", ("split",), look(2)),
 )

@@ -32,6 +32,7 @@ def _curves(axes: Axes, results: list[Result]) -> None:
     sizes = sorted({size for speeds in cublas.values() for size in speeds})
     axes.set_xscale("log", base=2)
     axes.set_xticks(sizes, map(str, sizes))
+    axes.set_xticks([], minor=True)
     axes.set(ylabel="TFLOP/s", ylim=(0, None))
     axes.grid()
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1.04), fontsize=8.5, handlelength=2.8)

@@ -23,7 +23,7 @@ def accuracy(
 ) -> Accuracy:
     subject, (m, n, k), where = Subject.of(rung, dtype), as_shape(shape), as_device(device)
     a, b = draw(inputs, (m, n, k), subject.dtype, where)
-    c = subject(a, b, a.new_empty(m, n))
+    c = subject(a, b, a.new_empty(m, n, dtype=subject.output))
     synchronize(where)
     return compare_errors(subject, a, b, c, inputs)
 
@@ -32,8 +32,8 @@ def compare_errors(subject: Subject, a: Tensor, b: Tensor, c: Tensor, inputs: In
     shape = (a.shape[0], b.shape[1], a.shape[1])
     rows = sampled_rows(shape)
     reference = Reference.of(a[rows], b).activated(subject.activation)
-    with cublas(subject.family, a.device) as multiply:
-        baseline = multiply(a, b, out=a.new_empty(c.shape))
+    with cublas(subject.family, a.device, wide=c.dtype != a.dtype) as multiply:
+        baseline = multiply(a, b, out=c.new_empty(c.shape))
     if subject.activation:
         baseline = subject.activation(baseline)
     return Accuracy(

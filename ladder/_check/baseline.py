@@ -20,6 +20,7 @@ Multiply = Callable[..., torch.Tensor]  # called as torch.mm is
 @contextlib.contextmanager
 def cublas_precision(family: Family) -> Iterator[None]:
     """Inside, torch multiplies fp32 in TF32 if that is the family, and otherwise in true fp32.
+    It accumulates in fp16 only if that is the family.
 
     torch has an old switch for this and new ones, and raises if it finds that they disagree. So
     all of them are set, and all of them are put back as they were, agreeing or not.
@@ -30,10 +31,13 @@ def cublas_precision(family: Family) -> Iterator[None]:
     for switch in switches:
         switch.fp32_precision = "ieee"  # the one value beside which the old switch can be read
     old_style = torch.get_float32_matmul_precision()
+    fp16_accumulators = backends.cuda.matmul.allow_fp16_accumulation
     try:
+        backends.cuda.matmul.allow_fp16_accumulation = family == "fp16acc"
         torch.set_float32_matmul_precision("high" if family == "tf32" else "highest")
         yield
     finally:
+        backends.cuda.matmul.allow_fp16_accumulation = fp16_accumulators
         torch.set_float32_matmul_precision(old_style)
         for switch, value in zip(switches, new_style, strict=True):
             switch.fp32_precision = "none"  # if the value was inherited, it must stay inherited
@@ -42,11 +46,23 @@ def cublas_precision(family: Family) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def cublas(family: Family, device: torch.device) -> Iterator[Multiply]:
-    """The baseline of `family`, to be called as `multiply(a, b, out=out)` inside."""
+def cublas(family: Family, device: torch.device, *, wide: bool = False) -> Iterator[Multiply]:
+    """The baseline of `family`, to be called as `multiply(a, b, out=out)` inside.
+
+    With `wide`, it writes fp32 from 16-bit operands.
+    """
+    if wide:
+        yield _wide_mm
+        return
     with cublas_precision(family):
         wants_fp32 = device.type == "cuda" and baseline_family(family) == "fp32"
         yield pedantic_mm if wants_fp32 and not _is_true_fp32(torch.mm, device) else torch.mm
+
+
+def _wide_mm(a: torch.Tensor, b: torch.Tensor, *, out: torch.Tensor) -> torch.Tensor:
+    if a.is_cuda:
+        return torch.mm(a, b, out_dtype=torch.float32, out=out)
+    return torch.mm(a.float(), b.float(), out=out)
 
 
 def verify_precision(multiply: Multiply, family: Family, device: torch.device) -> None:

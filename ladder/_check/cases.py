@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
+from ladder._build.declaration import Limits
 from ladder._check.guarded import Layout
 from ladder._check.inputs import Inputs
 from ladder._check.subject import Subject
@@ -23,6 +24,7 @@ class Case:
     # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
     sm_count: int | None = None
     row_stride: int | None = None
+    side_stream: bool = False
 
     @property
     def is_scaled(self) -> bool:
@@ -35,7 +37,8 @@ class Case:
     def __str__(self) -> str:
         scaling = f", alpha={self.alpha:g} beta={self.beta:g}" * self.is_scaled
         views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
-        return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}"
+        stream = ", on a side stream" * self.side_stream
+        return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{stream}"
 
 
 SQUARE = Case("normal", (64, 64, 64))
@@ -73,6 +76,13 @@ def _filling(device: torch.device) -> tuple[Case, ...]:
     return Case("integer", (side + 40, side + 264, 456)), Case("normal", (side, side, 512))
 
 
+def inside(limits: Limits) -> list[Case]:
+    """Shapes that need no padding: not square, and with one, an odd number and many tiles of K."""
+    m, n, k = limits.multiples
+    tiles = ((1, 1, 1), (1, 2, 3), (3, 1, 2), (1, 1, 9))
+    return [Case("integer", (down * m, across * n, deep * k)) for down, across, deep in tiles]
+
+
 def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     # What an activation makes of NaN and infinity is its own affair.
     cases = [c for c in _EVERYWHERE if not (subject.activation and c.inputs == "non-finite")]
@@ -85,6 +95,10 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
         cases += _RUNGS_ONLY
     if simulated:
         cases.append(FEW_SMS)
+    if subject.is_simulated(device):
+        cases.append(Case("integer", (m, n, k), side_stream=True))
+    if subject.limits != Limits():
+        cases += inside(subject.limits)
     if device.type == "cuda":
         cases += _filling(device)
     return cases

@@ -11,20 +11,22 @@ from ladder._record.measurements import Family
 from ladder._shapes import Shape, flops
 
 _FP32_ROUNDING = 2**-24
+_FP16_ROUNDING = 2**-11
 _TF32_CUT = 2**-10  # an operand's last 13 bits may be dropped, not rounded
 _OUTPUT_ROUNDINGS = 4  # cuBLAS may round the partial sums of a split K to the 16-bit type
 _MOST_FLOPS = 2**35  # of one float64 product: a gaming card takes 0.1 s over it
 
 
-def tolerance(family: Family, k: int) -> float:
+def tolerance(family: Family, k: int, output: torch.dtype | None = None) -> float:
     """The error allowed in one output, as a fraction of that output in |A| @ |B|."""
-    summing = (16 + 4 * math.sqrt(k)) * _FP32_ROUNDING  # roundings add up like a random walk
-    if family in ("fp32", "split"):
+    rounding = _FP16_ROUNDING if family == "fp16acc" else _FP32_ROUNDING
+    summing = (16 + 4 * math.sqrt(k)) * rounding  # roundings add up like a random walk
+    if family in ("fp32", "split", "fp16acc"):
         return summing
     summing += k / 4 * _FP32_ROUNDING  # but tensor cores truncate, always towards zero
     if family == "tf32":
         return summing + 2 * _TF32_CUT
-    return summing + _OUTPUT_ROUNDINGS * torch.finfo(FAMILY_DTYPES[family]).eps / 2
+    return summing + _OUTPUT_ROUNDINGS * torch.finfo(output or FAMILY_DTYPES[family]).eps / 2
 
 
 def sampled_rows(shape: Shape) -> slice:
@@ -59,7 +61,8 @@ class Reference:
         """Where `c` is further off than rounding explains. NaN and infinities must match."""
         limits = torch.finfo(c.dtype)
         underflow = _OUTPUT_ROUNDINGS * limits.smallest_normal * limits.eps
-        bound = tolerance(family, self.a.shape[1]) * self.magnitude + underflow
+        underflow *= self.a.shape[1] if family == "fp16acc" else 1  # any term may be lost
+        bound = tolerance(family, self.a.shape[1], c.dtype) * self.magnitude + underflow
         close = ((c - self.exact).abs() <= bound) & self.exact.isfinite()
         return ~(close | (c == self.exact) | (c.isnan() & self.exact.isnan()))
 

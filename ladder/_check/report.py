@@ -21,6 +21,8 @@ class Report:
     failures: tuple[tuple[Case, Finding], ...]
     accuracy: Accuracy | None = None  # on the first case, if its result was finite
     warnings: tuple[str, ...] = ()  # from the simulator: what is right here, and may not stay so
+    faulted: bool = False  # whether its last failure stopped the kernel
+    advice: str | None = None  # on limits that a file could declare
 
     @property
     def passed(self) -> bool:
@@ -84,7 +86,7 @@ class Report:
                 f"torch's {baseline_family(self.family)} gives {self.baseline_error:.1e}."
             )
         warnings = (f"Warning: {each}" for each in self.warnings)
-        return "\n".join(filter(None, [*lines, self.diagnosis, *warnings]))
+        return "\n".join(filter(None, [*lines, self.diagnosis, self.advice, *warnings]))
 
 
 class CheckFailed(ValueError):

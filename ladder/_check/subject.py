@@ -7,7 +7,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES, Limits
 from ladder._errors import Unsupported
 from ladder._record.measurements import Family
 from ladder._run.rung import Rung, kernel_of
@@ -24,6 +24,7 @@ FAMILY_DTYPES: dict[Family, torch.dtype] = {
     "tf32": torch.float32,
     "fp16": torch.float16,
     "bf16": torch.bfloat16,
+    "fp16acc": torch.float16,
 }
 _FP32_FAMILIES: dict[str, Family] = {"fma": "fp32", "split": "split", "tf32": "tf32"}
 
@@ -49,6 +50,8 @@ class Subject:
             raise TypeError(
                 f"{name} is measured in {' or '.join(map(str, offered))}, not {dtype!r}"
             )
+        if isinstance(function, Rung) and kernel_of(function).declared.fp16_accumulators:
+            return cls(function, str(name), "fp16acc")
         if dtype != torch.float32:
             return cls(function, str(name), "fp16" if dtype == torch.float16 else "bf16")
         precision = getattr(function, "precision", "fma")
@@ -63,6 +66,20 @@ class Subject:
     @property
     def is_rung(self) -> bool:
         return isinstance(self.function, Rung)
+
+    @property
+    def output(self) -> torch.dtype:
+        """The type of its result."""
+        rung = self.function
+        return kernel_of(rung).output_type(self.dtype) if isinstance(rung, Rung) else self.dtype
+
+    @property
+    def limits(self) -> Limits:
+        return (
+            kernel_of(self.function).declared.limits
+            if isinstance(self.function, Rung)
+            else Limits()
+        )
 
     def is_simulated(self, device: torch.device) -> bool:
         """Triton's rungs run on the CPU too, but in Triton's own interpreter."""

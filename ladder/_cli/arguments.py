@@ -8,7 +8,7 @@ from typing import Annotated
 import torch
 import typer
 
-from ladder._build.source import DTYPES
+from ladder._build.declaration import DTYPES
 from ladder._run import catalogue
 from ladder._run.rung import Rung
 from ladder._shapes import Shape

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._check.subject import FAMILY_DTYPES, HEADLINE, Subject
 from ladder._cli import arguments
 from ladder._cli.arguments import DtypesOption, JsonOption, RungsArgument, SetOption

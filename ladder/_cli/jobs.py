@@ -8,7 +8,7 @@ import torch
 
 from ladder._build.arch import Arch
 from ladder._build.card import Card, current_card
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._build.toolchain import find_host_compiler, find_nvcc
 from ladder._check.report import CheckFailed
 from ladder._cli.arguments import parse_dtypes

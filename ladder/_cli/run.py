@@ -56,7 +56,7 @@ def run(
         require_gpu("--ship", instead="The shipped record is unchanged")
     # Whatever can be refused is refused now, and not after minutes of measuring.
     experiments = load_record(SHIPPED).experiments if ship and SHIPPED.exists() else {}
-    folder = _new_folder(out)
+    folder = _new_folder(out.expanduser())
     if current_card() is None:
         raise typer.Exit(_without_gpu(chosen if rungs else [*chosen, *_library()], folder))
 

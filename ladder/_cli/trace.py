@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._cli.arguments import (
     DtypeOption,
     JsonOption,

@@ -59,6 +59,7 @@ _LOOKS = (
 _SETTINGS: dict[str, Any] = {
     "font.size": 10,
     "text.color": INK,
+    "text.parse_math": False,  # a name may hold dollar signs
     "axes.edgecolor": MUTED,
     "axes.labelcolor": INK,
     "axes.spines.top": False,
@@ -122,6 +123,7 @@ class Figure(matplotlib.figure.Figure):
         return small.getvalue()
 
     def save(self, path: Path) -> Path:
+        path = path.expanduser()
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(self.png())
         return path

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ladder._build.card import card_of
 from ladder._matmul.choice import Choice, choose
-from ladder._matmul.shapes import checked_shape
+from ladder._matmul.shapes import checked_result
 from ladder._product.batch import Products, View, as_products
 from ladder._run.launch import Launch
 from ladder._run.operator import Operator, Plan
@@ -19,16 +19,16 @@ _WORTH_FOLDING = 128  # rows. Below this, products that share B waste most of ev
 
 @functools.lru_cache(maxsize=4096)
 def _plan(a: View, b: View, out: View | None, precision: str | None = None) -> Plan:
-    shape, dtype, device = checked_shape(a, b, out, precision), a.dtype, a.device
+    (shape, dtype), device = checked_result(a, b, out, precision), a.device
     if math.prod(shape) == 0 or a.shape[-1] == 0:
-        return Plan(shape, lambda a, b, c, *_: c.zero_())
+        return Plan(shape, dtype, lambda a, b, c, *_: c.zero_())
 
     fresh = View.contiguous(shape, dtype, device)
     products = as_products(a, b, out or fresh)
     if out and not _is_direct(products, dtype) and out.strides != fresh.strides:
-        return Plan(shape, lambda a, b, c, *_: c.copy_(MATMUL.run(a, b, precision)))
+        return Plan(shape, dtype, lambda a, b, c, *_: c.copy_(MATMUL.run(a, b, precision)))
     if products is None or not _is_direct(products, dtype):
-        return Plan(shape, _with_flat_batch)
+        return Plan(shape, dtype, _with_flat_batch)
     if max(products.size, products.c.rows, products.c.cols, products.a.cols) > _MAX_SIDE:
         raise ValueError(f"the kernels take at most {_MAX_SIDE} rows, columns or products")
 
@@ -38,7 +38,7 @@ def _plan(a: View, b: View, out: View | None, precision: str | None = None) -> P
         if isinstance(choice, Choice)
         else choice.launcher(products, dtype, device)
     )
-    return Plan(shape, lambda a, b, c, *_: launch(a, b, c, 1, 0))
+    return Plan(shape, dtype, lambda a, b, c, *_: launch(a, b, c, 1, 0))
 
 
 def _is_direct(products: Products | None, dtype: torch.dtype) -> bool:
@@ -66,5 +66,6 @@ MATMUL = Operator(
     fresh="matmul(Tensor a, Tensor b, str? precision=None) -> Tensor",
     into="matmul_out(Tensor a, Tensor b, Tensor(a!) out, str? precision=None) -> ()",
     plan=_plan,
-    result_shape=checked_shape,
+    result=checked_result,
+    batches=True,
 )

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 
 import torch
 
-from ladder._build.source import DTYPE_NAMES, PRECISIONS
+from ladder._build.declaration import DTYPE_NAMES, PRECISIONS
 from ladder._run.arguments import Operand, check_alike
 
 
-def checked_shape(
+def checked_result(
     a: Operand, b: Operand, out: Operand | None, precision: str | None = None
-) -> tuple[int, ...]:
+) -> tuple[tuple[int, ...], torch.dtype]:
     _check_kinds(a, b, out, precision)
-    return result_shape(a.shape, b.shape, out=None if out is None else out.shape)
+    return result_shape(a.shape, b.shape, out=None if out is None else out.shape), a.dtype
 
 
 def _check_kinds(a: Operand, b: Operand, out: Operand | None, precision: str | None) -> None:
     """Types, devices and the precision."""
-    check_alike(a, b, out)
+    check_alike(a, b, out, a.dtype)
     if a.dtype not in DTYPE_NAMES:
         raise TypeError(f"matmul multiplies fp32, fp16 or bf16, not {a.dtype}")
     if precision is None:

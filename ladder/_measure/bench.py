@@ -7,9 +7,9 @@ from torch import Tensor
 
 from ladder._check.baseline import cublas, cublas_precision, verify_precision
 from ladder._check.cases import Case, cases_for
-from ladder._check.check import run_cases
 from ladder._check.inputs import draw
 from ladder._check.report import CheckFailed
+from ladder._check.running import run_cases
 from ladder._check.subject import FAMILY_DTYPES, Function, Subject, as_shape, the_gpu
 from ladder._measure.timer import FULL, Effort, time_pair
 from ladder._measure.verify import verify_as_timed
@@ -57,7 +57,9 @@ def time_subject(subject: Subject, shape: Shape, *, effort: Effort = FULL) -> Ti
         report = verify_as_timed(subject, shape, the_gpu("Timing"))
     if not report.passed:
         raise CheckFailed(report)
-    return time_against_cublas(subject.name, subject, shape, subject.family, effort=effort)
+    return time_against_cublas(
+        subject.name, subject, shape, subject.family, effort=effort, output=subject.output
+    )
 
 
 @torch.no_grad()
@@ -68,12 +70,13 @@ def time_against_cublas(
     family: Family,
     *,
     effort: Effort = FULL,
+    output: torch.dtype | None = None,
 ) -> Timing:
     """Time `multiply(a, b, out)` with no check of its result."""
     device = the_gpu("Timing")
     a, b = draw("normal", shape, FAMILY_DTYPES[family], device)
-    out = a.new_empty(shape[:2])
-    with cublas(family, device) as baseline:
+    out = a.new_empty(shape[:2], dtype=output)
+    with cublas(family, device, wide=out.dtype != a.dtype) as baseline:
         pair = time_pair(
             lambda: multiply(a, b, out), lambda: baseline(a, b, out=out), effort=effort
         )

@@ -5,7 +5,7 @@ import functools
 import torch
 
 from ladder._build.card import card
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._check.subject import the_gpu
 from ladder._errors import BuildError, Unsupported
 from ladder._files import CSRC

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 
 from ladder._check.cases import Case
-from ladder._check.check import judge, malformed
 from ladder._check.diagnose import Finding
 from ladder._check.guarded import poisoned
 from ladder._check.inputs import draw
 from ladder._check.reference import Reference, sampled_rows
 from ladder._check.report import Report
+from ladder._check.running import judge, malformed
 from ladder._check.subject import Subject
 from ladder._shapes import Shape
 
@@ -26,7 +26,7 @@ _UNORDERED = Finding(
 def verify_as_timed(subject: Subject, shape: Shape, device: torch.device) -> Report:
     first, second = Case("normal", shape), Case("integer", shape)
     a, b = draw(first.inputs, shape, subject.dtype, device, seed=1)
-    out = poisoned(*shape[:2], subject.dtype, device)
+    out = poisoned(*shape[:2], subject.output, device)
     case, finding = first, _unhurried(subject, first, a, b, out)  # it may compile or tune, too
     if not finding and _hurried(subject, second, a, b, out):
         case, finding = second, _unhurried(subject, second, a, b, out) or _UNORDERED

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 
 from ladder._build.card import card
-from ladder._build.source import DTYPE_NAMES, DTYPES
+from ladder._build.declaration import DTYPE_NAMES, DTYPES
 from ladder._build.toolchain import find_tool
 from ladder._errors import Unsupported
 from ladder._measure.workers import child_environment

@@ -9,8 +9,8 @@ import torch
 
 from ladder._build import nvcc
 from ladder._build.arch import Arch
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._build.nvcc import Resources
-from ladder._build.source import DTYPE_NAMES
 from ladder._build.toolchain import find_any_nvcc, find_disassembler
 from ladder._errors import Unsupported
 from ladder._profile.listing import Listing, main_loop, parse

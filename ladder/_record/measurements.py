@@ -6,7 +6,7 @@ from typing import Any, Literal
 from ladder._shapes import Shape, flops, shape_text
 
 # The arithmetic that a kernel claims. Results from two families never share a baseline or a chart.
-Family = Literal["fp32", "split", "tf32", "fp16", "bf16"]
+Family = Literal["fp32", "split", "tf32", "fp16", "bf16", "fp16acc"]
 
 FAMILY_LABELS: dict[Family, str] = {
     "fp32": "fp32",
@@ -14,6 +14,7 @@ FAMILY_LABELS: dict[Family, str] = {
     "tf32": "tf32",
     "fp16": "fp16",
     "bf16": "bf16",
+    "fp16acc": "fp16 with fp16 accumulators",
 }
 
 

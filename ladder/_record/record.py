@@ -162,12 +162,12 @@ class Record:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write atomically. A file already there is replaced only if it is a record we can read."""
-        _FORMAT.write(Path(path), dataclasses.asdict(self))
+        _FORMAT.write(Path(path).expanduser(), dataclasses.asdict(self))
 
 
 def load_record(path: str | os.PathLike[str] = SHIPPED) -> Record:
     """Read a record. A ValueError names the file and the cause if it cannot be trusted."""
-    content = _FORMAT.read(Path(path))
+    content = _FORMAT.read(Path(path).expanduser())
     try:
         return convert(content, Record)
     except ValueError as error:

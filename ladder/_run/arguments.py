@@ -59,24 +59,27 @@ def check_dense(name: str, tensor: Tensor) -> None:
         raise TypeError(f"{name} must be a dense tensor")
 
 
-def check_alike(a: Operand, b: Operand, out: Operand | None) -> None:
-    """They have one type, and are on one device that can run a kernel."""
-    for name, other in (("b", b), ("out", out)):
-        if other is not None and other.dtype != a.dtype:
-            raise TypeError(f"a is {a.dtype} but {name} is {other.dtype}: use one type")
+def check_alike(a: Operand, b: Operand, out: Operand | None, output: torch.dtype) -> None:
+    """They have the right types, and are on one device that can run a kernel."""
+    for name, other, dtype in (("b", b, a.dtype), ("out", out, output)):
+        if other is not None and other.dtype != dtype:
+            advice = "use one type" if dtype == a.dtype else f"the kernel writes {dtype}"
+            raise TypeError(f"a is {a.dtype} but {name} is {other.dtype}: {advice}")
         if other is not None and other.device != a.device:
             raise ValueError(f"a is on {a.device} but {name} is on {other.device}: use one device")
     if a.device.type not in ("cuda", "cpu", "meta"):
         raise ValueError(f"the tensors are on {a.device}: move them to a CUDA device or the CPU")
 
 
-def matrix_shape(a: Operand, b: Operand, out: Operand | None, *_: object) -> tuple[int, int]:
+def matrix_shape(
+    a: Operand, b: Operand, out: Operand | None, output: torch.dtype
+) -> tuple[int, int]:
     """C's, if shapes, types and devices fit together so that a kernel stays inside their memory."""
     tensors = {"a": a, "b": b} if out is None else {"a": a, "b": b, "out": out}
     for name, tensor in tensors.items():
         if len(tensor.shape) != 2:
             raise ValueError(f"{name} must be a matrix, but has shape {tuple(tensor.shape)}")
-    check_alike(a, b, out)
+    check_alike(a, b, out, output)
 
     (m, k), (k_of_b, n) = a.shape, b.shape
     if k != k_of_b:

@@ -13,13 +13,15 @@ from torch import Tensor
 from ladder._build import nvcc
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.card import SIMULATED_CARD, Card, card_of, current_card
-from ladder._build.source import Declaration, Settings, Source, read_source
+from ladder._build.declaration import Declaration, Limits
+from ladder._build.source import Settings, Source, read_source
 from ladder._build.variant import Variant
 from ladder._files import CSRC
 from ladder._product.batch import Products, View
 from ladder._product.layout import as_matrix, is_readable, one_product, readable, tidied
 from ladder._run.kernel import Kernel, Launcher
 from ladder._run.launch import Launch
+from ladder._run.limited import MOST_ROWS, within_limits
 from ladder._run.tuned import tuned_settings
 from ladder._shapes import Shape
 from ladder._sim.limits import checked_for_tracing
@@ -39,9 +41,8 @@ class CudaKernel(Kernel):
     language = "CUDA"
     settings: Settings
 
-    def __init__(self, path: Path, settings: Settings = ()) -> None:
-        self.path = path
-        self.settings = settings
+    def __init__(self, path: Path, settings: Settings = (), *assumed: Limits) -> None:
+        self.path, self.settings, self.assumed = path, settings, assumed
 
     @property
     def source(self) -> Source:
@@ -56,7 +57,8 @@ class CudaKernel(Kernel):
 
     @property
     def declared(self) -> Declaration:
-        return self.source.declared
+        declared = self.source.declared
+        return declared._replace(limits=self.assumed[0]) if self.assumed else declared
 
     @property
     def digest(self) -> str:
@@ -109,23 +111,38 @@ class CudaKernel(Kernel):
         return source, tunable and self._settings_on(card_of(device), dtype)
 
     def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
-        gpu, align = card_of(device), self.declared.align
+        gpu, align, limits = card_of(device), self.declared.align, self.declared.limits
         variant = Variant(self.source, dtype, self._settings_on(gpu, dtype), gpu.arch)
         product = Products(tidied(product.a), tidied(product.b), tidied(product.c), 1, 1)
-        if all(is_readable(operand, dtype.itemsize, align) for operand in product[:2]):
+        if limits == Limits() and all(
+            is_readable(each, dtype.itemsize, align) for each in product[:2]
+        ):
             return Launch(variant, product, device)
+        if (
+            limits != Limits()
+            and max(limits.padded((product.c.rows, product.c.cols, 1))) > MOST_ROWS
+        ):
+            raise ValueError(f"a kernel that declares {limits} takes M and N up to {MOST_ROWS}")
 
-        def after_copying(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> None:
-            a, b = (readable(as_matrix(*pair), align) for pair in ((a, product.a), (b, product.b)))
-            copied = one_product(View.of(a), View.of(b), View.of(as_matrix(c, product.c)))
+        def launch(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> None:
+            copied = one_product(View.of(a), View.of(b), View.of(c))
             _launch(variant, copied, device)(a, b, c, alpha, beta)
 
-        return after_copying
+        any_call = within_limits(launch, limits, align)
+        return lambda a, b, c, alpha, beta: any_call(
+            as_matrix(a, product.a), as_matrix(b, product.b), as_matrix(c, product.c), alpha, beta
+        )
 
     def trace(self, name: str, shape: Shape, dtype: torch.dtype) -> Trace:
-        variant, (m, n, k) = self.variant(dtype, HOPPER), checked_for_tracing(shape)
-        a, b, c = (torch.ones(each, dtype=dtype, device="cpu") for each in ((m, k), (k, n), (m, n)))
-        a, b = readable(a, self.declared.align), readable(b, self.declared.align)
+        """A kernel with limits is traced on the padded product that it would be given."""
+        variant, declared = self.variant(dtype, HOPPER), self.declared
+        m, n, k = checked_for_tracing(declared.limits.padded(checked_for_tracing(shape)))
+        b_shape = (n, k) if declared.limits.b == "column_major" else (k, n)
+        a, b = (
+            readable(torch.ones(each, dtype=dtype, device="cpu"), declared.align)
+            for each in ((m, k), b_shape)
+        )
+        c = torch.ones(m, n, dtype=self.output_type(dtype), device="cpu")
         product = one_product(View.of(a), View.of(b), View.of(c))
         traced = Launch(variant, product, c.device).trace(a, b, c)
         defaults = self.source.constants((), HOPPER, dtype).values

@@ -13,13 +13,14 @@ import torch
 from torch import Tensor
 
 from ladder._build.arch import Arch
-from ladder._build.source import DTYPE_NAMES, Declaration
+from ladder._build.declaration import DTYPE_NAMES, Declaration, Limits
 from ladder._errors import Unsupported
 from ladder._product.batch import Products, View
 from ladder._product.layout import one_product
-from ladder._run.arguments import matrix_shape
+from ladder._run.arguments import Operand, matrix_shape
 from ladder._run.operator import Plan
 from ladder._shapes import Shape
+from ladder._sim.limits import check_size
 from ladder._trace.trace import Trace
 
 Setting = int | str
@@ -30,6 +31,7 @@ class Kernel(ABC):
     language: ClassVar[str]
     path: Path
     settings: tuple[tuple[str, Setting], ...]  # what `configure` chose: empty for the defaults
+    assumed: tuple[Limits, ...] = ()  # one that `check` is trying in place of the file's own
 
     @property
     def name(self) -> str:
@@ -95,15 +97,26 @@ class Kernel(ABC):
             offered = " or ".join(DTYPE_NAMES[each] for each in dtypes)
             raise TypeError(f"{self.path.stem} multiplies {offered}, not {dtype!r}")
 
+    def output_type(self, dtype: torch.dtype) -> torch.dtype:
+        return torch.float32 if self.declared.fp32_output else dtype
+
+    def result(
+        self, a: Operand, b: Operand, out: Operand | None, *_: float
+    ) -> tuple[tuple[int, int], torch.dtype]:
+        dtype = self.output_type(a.dtype)
+        return matrix_shape(a, b, out, dtype), dtype
+
     def plan(self, a: View, b: View, out: View | None, *scalars: float) -> Plan:
         return _plan(self, self.revision(a.dtype, a.device), a, b, out)
 
 
 @functools.lru_cache(maxsize=4096)
 def _plan(kernel: Kernel, revision: Hashable, a: View, b: View, out: View | None) -> Plan:
-    shape = matrix_shape(a, b, out)
+    shape, dtype = kernel.result(a, b, out)
     kernel.check_dtype(a.dtype)
-    product = one_product(a, b, out or View.contiguous(shape, a.dtype, a.device))
+    if a.device.type == "cpu" and 0 not in shape:
+        check_size((*shape, a.shape[1]), traced=False)
+    product = one_product(a, b, out or View.contiguous(shape, dtype, a.device))
     launch = kernel.launcher(product, a.dtype, a.device)
 
     def with_copies(a: Tensor, b: Tensor, out: Tensor, alpha: float, beta: float) -> None:
@@ -115,6 +128,6 @@ def _plan(kernel: Kernel, revision: Hashable, a: View, b: View, out: View | None
             out.copy_(c)
 
     if 0 in shape:
-        return Plan(shape, lambda *_: None)
+        return Plan(shape, dtype, lambda *_: None)
     chosen = launch if product.c.row_major and product.a.cols > 0 else with_copies
-    return Plan(shape, lambda a, b, c, alpha, beta=0.0: chosen(a, b, c, alpha, beta))
+    return Plan(shape, dtype, lambda a, b, c, alpha, beta=0.0: chosen(a, b, c, alpha, beta))

@@ -56,6 +56,12 @@ class Launch:
         operands = (_Matrices(None, *each[1:]) for each in products[:3])
         self._template = _Batch(*operands, products.outer, products.inner, splits)
         self._template.sm_count = card_of(device).sm_count
+        if device.type == "cpu":  # now, before a result is allocated
+            check_size(
+                (products.c.rows, products.c.cols, products.a.cols),
+                traced=False,
+                products=products.size,
+            )
         self._loaded: list[ctypes.c_void_p] = []
         self._run = self._on_gpu if device.type == "cuda" else self._on_cpu
 
@@ -86,9 +92,6 @@ class Launch:
         raise KernelFault(f"{name}: {failure.decode()}")
 
     def _on_cpu(self, batch: _Batch) -> None:
-        check_size(
-            (batch.c.rows, batch.c.cols, batch.a.cols), traced=False, products=self._products.size
-        )
         program(self._variant).run(self._job(batch))
 
     def _job(self, batch: _Batch) -> Job:
@@ -103,8 +106,9 @@ class Launch:
             stride = max(operand.row_stride, cols)
             return Extent(given.first, operand.rows, cols, stride, size, conditions.row_stride)
 
+        batch.stream = conditions.side_stream
         batch.sm_count, size = conditions.sm_count, variant.dtype.itemsize
         a = extent(batch.a, products.a, size, variant.source.declared.align)
         b = extent(batch.b, products.b, size, variant.source.declared.align)
-        c = extent(batch.c, products.c, 4 if variant.fp32_output else size, 1)
+        c = extent(batch.c, products.c, 4 if variant.source.declared.fp32_output else size, 1)
         return Job(batch, (products.size * batch.c.rows, batch.c.cols, batch.a.cols), (a, b, c))

@@ -1,5 +1,6 @@
 """The one way to make a product a torch operator, with its autograd: `torch.ops.ladder.<name>`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.utils.flop_counter import register_flop_formula
 
 from ladder._product.batch import View
 from ladder._run.arguments import check_no_derivative, check_no_overlap
@@ -20,15 +22,16 @@ class Plan(NamedTuple):
     """A call, worked out once for each layout of its operands, so that later calls only launch."""
 
     shape: tuple[int, ...]
+    dtype: torch.dtype
     launch: Callable[..., object]  # takes a, b and c, and then the operator's options
 
 
 class Operator:
     """Two operators of torch: `fresh` returns a product, and `into` writes it to a given tensor.
 
-    Each schema names a, b and perhaps out, and then any options. `plan` and `result_shape` take
-    a, b, out or None, and the options. Both refuse a wrong call, and `result_shape` must work
-    without the tensors' addresses.
+    Each schema names a, b and perhaps out, and then any options. `plan` and `result` take
+    a, b, out or None, and the options. Both refuse a wrong call. `result` gives the product's shape
+    and type without the tensors' addresses. With `batches`, operands may have any rank.
     """
 
     def __init__(
@@ -37,17 +40,30 @@ class Operator:
         fresh: str,
         into: str,
         plan: Callable[..., Plan],
-        result_shape: Callable[..., tuple[int, ...]],
+        result: Callable[..., tuple[tuple[int, ...], torch.dtype]],
+        batches: bool = False,
     ) -> None:
-        self._plan, self._result_shape = plan, result_shape
+        self._plan, self._result, self._batches = plan, result, batches
         self._fresh = _define(fresh, self.run, self._describe)
         self._into = _define(into, self.run_into, self._describe_into)
         _library.impl(self._fresh, self._with_autograd, "Autograd")
+        torch.library.register_vmap(self._fresh, self._mapped, lib=_library)
         _library.impl(self._into, self._with_signs_resolved, "Negative")
 
     def multiply(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
-        compiling = torch.compiler.is_compiling()
-        product: Tensor = (self._fresh if compiling else self._with_autograd)(a, b, *options)
+        if not torch.compiler.is_compiling():
+            return self._with_autograd(a, b, *options)
+        if forward_ad._current_level >= 0:  # in a graph, the operator would not hear of tangents
+            (a, a_tangent), (b, b_tangent) = forward_ad.unpack_dual(a), forward_ad.unpack_dual(b)
+            pairs = ((a_tangent, b), (a, b_tangent))
+            if terms := [
+                self._fresh(x, y, *options) for x, y in pairs if x is not None and y is not None
+            ]:
+                dual: Tensor = forward_ad.make_dual(
+                    self._fresh(a, b, *options), sum(terms[1:], terms[0])
+                )
+                return dual
+        product: Tensor = self._fresh(a, b, *options)
         return product
 
     def multiply_into(self, a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
@@ -61,7 +77,7 @@ class Operator:
     def run(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         """What lies below autograd and the dispatcher."""
         plan = self._plan(View.of(a), View.of(b), None, *options)
-        c = a.new_empty(plan.shape)
+        c = a.new_empty(plan.shape, dtype=plan.dtype)
         plan.launch(a, b, c, *options)
         return c
 
@@ -72,10 +88,11 @@ class Operator:
         plan.launch(a, b, out, *options)
 
     def _describe(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
-        return a.new_empty(self._result_shape(a, b, None, *options))
+        shape, dtype = self._result(a, b, None, *options)
+        return a.new_empty(shape, dtype=dtype)
 
     def _describe_into(self, a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
-        self._result_shape(a, b, out, *options)
+        self._result(a, b, out, *options)
 
     def _with_signs_resolved(self, a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
         """For views that only note a negation. torch's own fallback needs an operator's result."""
@@ -83,6 +100,27 @@ class Operator:
         self._into(a.resolve_neg(), b.resolve_neg(), c, *options)
         if c is not out:
             out.copy_(c)
+
+    def _mapped(
+        self, info: Any, axes: Any, a: Tensor, b: Tensor, *options: Any
+    ) -> tuple[Tensor, int]:
+        """Under vmap: one call if the batch can join M or be passed on. Otherwise one for each."""
+        a, b = (
+            x[None] if axis is None else x.movedim(axis, 0)
+            for x, axis in ((a, axes[0]), (b, axes[1]))
+        )
+        shape, _ = self._result(a[0], b[0], None, *options)
+        if axes[1] is None and b.dim() <= 3:
+            c = self._fresh(a.flatten(0, -2), b[0], *options)
+        elif self._batches:
+            a, b = a[:, None] if a.dim() == 2 else a, b[..., None] if b.dim() == 2 else b
+            rank = max(a.dim(), b.dim())
+            a, b = (x.unflatten(0, (-1, *[1] * (rank - x.dim()))) for x in (a, b))
+            c = self._fresh(a, b, *options)
+        else:
+            pairs = zip(a.expand(len(b), -1, -1), b, strict=True)
+            c = torch.stack([self._fresh(x, y, *options) for x, y in pairs])
+        return c.reshape(info.batch_size, *shape), 0
 
     def _with_autograd(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         if not needs_derivative(a, b):
@@ -99,8 +137,17 @@ class Operator:
         return product
 
 
+def _flops(
+    a: torch.Size, b: torch.Size, *others: Any, out_shape: torch.Size | None = None, **_: Any
+) -> int:
+    """The counter passes shapes for tensors. If there is no result, `out` follows b."""
+    return 2 * math.prod(others[0] if out_shape is None else out_shape) * a[-1]
+
+
 def _define(schema: str, run: Callable[..., Any], describe: Callable[..., Any]) -> Any:
-    operator = getattr(torch.ops.ladder, _library.define(schema)).default
+    packet = getattr(torch.ops.ladder, _library.define(schema))
+    register_flop_formula(packet)(_flops)
+    operator = packet.default
     for device in ("CUDA", "CPU"):
         _library.impl(operator, run, device)
     torch.library.register_fake(operator, describe, lib=_library)
@@ -137,8 +184,14 @@ class _Bound:
     def remember(self, ctx: Any, a: Tensor, b: Tensor) -> None:
         if forward_ad._current_level >= 0:
             ctx.save_for_forward(a, b)
-        ctx.a_shape, ctx.b_shape = a.shape, b.shape
+        ctx.a_shape, ctx.b_shape, ctx.dtype = a.shape, b.shape, a.dtype
         ctx.multiply = lambda x, y: self.operator._with_autograd(x, y, *self.options)
+
+
+def _folded(x: Tensor, batch: torch.Size, axes: list[int]) -> Tensor:
+    """These axes of the batch join its rows: a sum over them is just a longer K."""
+    last = list(range(len(batch) - len(axes), len(batch)))
+    return x.expand(*batch, -1, -1).movedim(axes, last).flatten(last[0], -2)
 
 
 class _Product(torch.autograd.Function):
@@ -155,12 +208,14 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         def summed(x: Tensor, y: Tensor, shape: tuple[int, ...]) -> Tensor:
             """x @ y, summed over the axes along which an operand of `shape` was broadcast."""
-            if len(shape) == 2 and x.dim() > 2:  # a sum over the whole batch is just a longer K
-                x, y = x.mT.flatten(0, -2).mT, y.flatten(0, -2)
+            batch = torch.broadcast_shapes(x.shape[:-2], y.shape[:-2])
+            kept = (*[1] * (len(batch) + 2 - len(shape)), *shape[:-2])
+            if axes := [axis for axis, size in enumerate(batch) if kept[axis] != size]:
+                x, y = _folded(x.mT, batch, axes).mT, _folded(y, batch, axes)
             product: Tensor = ctx.multiply(x, y)
-            return product.sum_to_size(shape)
+            return product
 
-        a, b = ctx.saved_tensors
+        (a, b), grad = ctx.saved_tensors, grad.to(ctx.dtype)
         a_shape, b_shape = ctx.a_shape, ctx.b_shape
         if len(b_shape) == 1:  # a vector is a column of B, or a row of A
             grad, b_shape = grad.unsqueeze(-1), (*b_shape, 1)

@@ -8,7 +8,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ladder._run.arguments import check_dense, check_scalars, matrix_shape
+from ladder._build.declaration import Limits
+from ladder._run.arguments import check_dense, check_scalars
+from ladder._run.cuda_kernel import CudaKernel
 from ladder._run.kernel import Kernel, Setting
 from ladder._run.operator import Operator, needs_derivative
 from ladder._trace.trace import Trace
@@ -25,7 +27,7 @@ def _operator(name: str, kernel: Kernel) -> Operator:
                 fresh=f"{name}_product(Tensor a, Tensor b, float alpha) -> Tensor",
                 into=f"{name}(Tensor a, Tensor b, Tensor(a!) out, float alpha, float beta) -> ()",
                 plan=kernel.plan,
-                result_shape=matrix_shape,
+                result=kernel.result,
             )
         return _operators[name]
 
@@ -43,7 +45,9 @@ class Rung:
         self.number = number
         self._kernel = kernel
         if number is None or kernel.settings:
-            identity = hashlib.sha256(repr((kernel.path, kernel.settings)).encode()).hexdigest()
+            identity = hashlib.sha256(
+                repr((kernel.path, kernel.settings, *kernel.assumed)).encode()
+            ).hexdigest()
             name = f"custom_{re.sub('[^A-Za-z0-9]', '_', name)}_{identity[:8]}"
         self._operator = _operator(name, kernel)
         self._activation = kernel.activation
@@ -115,3 +119,9 @@ class Rung:
 def kernel_of(rung: Rung) -> Kernel:
     """What stands behind a rung. It is for the package, and no part of the public interface."""
     return rung._kernel
+
+
+def assuming(rung: object, limits: Limits) -> Rung:
+    """A user's CUDA file, as if it had declared these limits."""
+    assert isinstance(rung, Rung) and isinstance(kernel := rung._kernel, CudaKernel)
+    return Rung(CudaKernel(kernel.path, kernel.settings, limits), rung.name, None)

@@ -14,12 +14,14 @@ from torch import Tensor
 
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.card import card, current_card
-from ladder._build.source import Declaration, digest_of
+from ladder._build.declaration import Declaration
+from ladder._build.source import digest_of
 from ladder._errors import Unsupported
 from ladder._product.batch import Products
 from ladder._run.kernel import Kernel, Launcher, Setting
 
 _OLDEST_TRITON = (3, 6)
+_MOST_ROWS = 2**30  # a program finds its first row in 32 bits
 _SIZES = {
     **dict.fromkeys(("BM", "BN", "BK"), (16, 32, 64, 128, 256)),
     "GROUP": range(1, 65),
@@ -134,6 +136,8 @@ class TritonKernel(Kernel):
         """Python imports the file once."""
 
     def launcher(self, product: Products, dtype: torch.dtype, device: torch.device) -> Launcher:
+        if product.c.rows > _MOST_ROWS:
+            raise ValueError(f"M is {product.c.rows}: {self.path.stem} takes at most {_MOST_ROWS}")
         if device.type == "cuda":
             self._require(card(device.index).arch)
         elif dtype != torch.float16:

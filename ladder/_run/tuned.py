@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from ladder._build.card import Card
-from ladder._build.source import DTYPE_NAMES, Settings, Source
+from ladder._build.declaration import DTYPE_NAMES
+from ladder._build.source import Settings, Source
 from ladder._files import cache_dir
 from ladder._formats import Format
 

@@ -49,7 +49,14 @@ def for_simulator(variant: Variant) -> nvcc.Build:
         raise Unsupported("the simulator runs on Linux and WSL")
     toolkit, compiler = find_any_nvcc(), find_host_compiler()
     compiled = nvcc.compile_step(toolkit, variant)
-    link = (compiler, "-shared", "-Wl,-z,lazy", "-o", "cpu.so", from_draft(compiled.file(".o")))
+    link = (
+        compiler,
+        "-shared",
+        "-Wl,-z,lazy,--gc-sections",
+        "-o",
+        "cpu.so",
+        from_draft(compiled.file(".o")),
+    )
     linked = Step(compiled.folder, "cpu", link, (".so",), needs=(compiled,))
     return nvcc.Build(compiled.folder, variant.source, (linked, _simulator(toolkit, compiler)))
 

@@ -44,7 +44,7 @@ def _host_lines(library: Path, addresses: Sequence[int]) -> list[Line]:
     # A launch passes through nvcc's stubs, and then a function that claims the kernel's own lines.
     stubs = [at for at, row in enumerate(rows) if "device_stub" in row]
     places = (re.match(r"(/.+):([1-9]\d*)", row) for row in rows[stubs[-1] + 4 if stubs else 0 :])
-    return [Line(Path(place[1]), int(place[2])) for place in places if place]
+    return [Line(Path(place[1]).resolve(), int(place[2])) for place in places if place]
 
 
 class Sites:
@@ -54,7 +54,9 @@ class Sites:
         self._source = source
         self._chains: dict[int, list[Line]] = {}
         for entry in entries:
-            inlined = [Line(Path(path), number) for path, number in entry["lines"] if number]
+            inlined = [
+                Line(Path(path).resolve(), number) for path, number in entry["lines"] if number
+            ]
             self._chains[entry["number"]] = inlined or _host_lines(library, entry["host"])
 
     def line(self, marker: str) -> Line | None:

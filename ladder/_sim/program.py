@@ -20,6 +20,7 @@ import numpy as np
 
 from ladder._build import nvcc
 from ladder._build.card import SIMULATED_CARD
+from ladder._build.ninja import with_needs
 from ladder._build.variant import Variant
 from ladder._errors import KernelFault, Unsupported
 from ladder._shapes import Shape
@@ -38,6 +39,7 @@ class Conditions:
 
     sm_count: int = SIMULATED_CARD.sm_count
     row_stride: int | None = None  # as the kernel is told it. The gaps take no memory
+    side_stream: int = 0  # any other number stands for a stream on which all work must be launched
     warnings: list[str] = field(default_factory=list)
 
 
@@ -108,7 +110,13 @@ class Program:
     def _write(self, job: Job, folder: Path, traced: bool) -> None:
         fields, card = type(job.batch), (job.batch.sm_count, self._variant.arch.shared_bytes)
         lines: list[Sequence[object]] = [
-            (*card, step_limit(job.shape), int(traced), fields.allocate.offset)
+            (
+                *card,
+                step_limit(job.shape),
+                int(traced),
+                job.batch.stream or 0,
+                fields.allocate.offset,
+            )
         ]
         for name, extent in zip("abc", job.extents, strict=True):
             (folder / name.upper()).write_bytes(extent.in_memory().tobytes())
@@ -122,6 +130,8 @@ class Program:
 
     @contextlib.contextmanager
     def _simulation(self, job: Job, traced: bool) -> Iterator[tuple[Path, dict[str, Any], Sites]]:
+        if not all(step.is_whole() for step in with_needs(self.build.steps)):
+            self.build = nvcc.made(for_simulator(self._variant))
         with tempfile.TemporaryDirectory(prefix="ladder-") as name:
             self._write(job, folder := Path(name), traced)
             report = self._report(folder)

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._sim.counts import Counts
 from ladder._sim.traffic import Access, Traffic
 from ladder._tables import Table

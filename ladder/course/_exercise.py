@@ -73,7 +73,7 @@ class Exercise(ABC):
 
     def write(self, *, folder: str | os.PathLike[str] = ".") -> Path:
         """Put the starter in a file, to edit elsewhere. A file that is there already is kept."""
-        path = Path(folder) / f"{self.name}{self.suffix}"
+        path = Path(folder).expanduser() / f"{self.name}{self.suffix}"
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(self.starter_text(), encoding="utf-8")

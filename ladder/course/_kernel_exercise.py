@@ -6,7 +6,11 @@ import textwrap
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from ladder._check.check import check
+import torch
+
+from ladder._build.declaration import Limits
+from ladder._check.running import full_check
+from ladder._check.subject import Subject
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._run.catalogue import load
 from ladder._run.rung import Rung
@@ -81,7 +85,9 @@ class KernelExercise(Exercise):
         if not isinstance(rung, Rung):
             raise TypeError(f"grade a kernel or its file's path, not {type(answer).__name__}")
         try:
-            report = check(rung, device="cpu")
+            if (subject := Subject.of(rung, None)).limits != Limits():
+                yield Verdict("declares no limits", False, str(subject.limits))
+            report = full_check(subject, torch.device("cpu"))
             yield Verdict(_RIGHT, report.passed, details="" if report.passed else repr(report))
             if report.passed:  # what a wrong kernel saves is not worth counting
                 trace = rung.trace(*self.shape)

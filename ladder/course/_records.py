@@ -21,7 +21,7 @@ def _read(path: Path) -> Record:
 
 def recorded() -> Record:
     """The record to show for whatever cannot be measured here."""
-    return _read(Path(os.environ.get(CHOSEN) or SHIPPED))
+    return _read(Path(os.environ.get(CHOSEN) or SHIPPED).expanduser())
 
 
 def _runs() -> list[Path]:

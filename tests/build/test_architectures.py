@@ -11,7 +11,7 @@ import torch
 import ladder
 from ladder._build import nvcc
 from ladder._build.arch import HOPPER, Arch
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from ladder._build.toolchain import find_nvcc
 from ladder._run.rung import kernel_of
 

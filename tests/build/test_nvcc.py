@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import ladder
-from ladder._build import nvcc, source
+from ladder._build import nvcc, source, variant
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.toolchain import find_nvcc
 from ladder._files import INCLUDE
@@ -32,7 +32,10 @@ def test_it_builds_in_awkward_folders_and_writes_only_to_the_cache(
 ):
     path = kernel_file(name="My Course, año 1/$HOME (copy)/my kernel.cu")
     include = shutil.copytree(INCLUDE, path.parent / "include")
-    monkeypatch.setattr(nvcc, "SEARCH_PATH", [include])
+    for module in (source, variant):
+        monkeypatch.setattr(module, "ENTRY", include / "entry.cuh")
+    monkeypatch.setattr(variant, "INCLUDE", include)
+    monkeypatch.setattr(source, "SEARCH_PATH", [include])
     monkeypatch.setenv("LADDER_CACHE", str(tmp_path / "My Cache, $HOME"))
     before = set(path.parent.rglob("*"))
 

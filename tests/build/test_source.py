@@ -27,11 +27,11 @@ const char* note = "LADDER_RUNG(align = 3);";
 #define TYPES bf16 | fp32
 LADDER_RUNG(types = TYPES, precision = tf32,  // the menu
             arch = sm_90a, align = 16, after = 17);""").declared
-    assert declared == ((torch.bfloat16, torch.float32), "tf32", Arch(90, True), 16, 17)
+    assert declared[:5] == ((torch.bfloat16, torch.float32), "tf32", Arch(90, True), 16, 17)
 
 
 def test_a_file_that_declares_nothing_is_plain_fp32(source_with):
-    assert source_with("").declared == ((torch.float32,), "fma", Arch(75), 1, None)
+    assert source_with("").declared[:5] == ((torch.float32,), "fma", Arch(75), 1, None)
 
 
 def test_a_files_own_declaration_wins_over_an_included_one(tmp_path):
@@ -48,6 +48,11 @@ def test_a_files_own_declaration_wins_over_an_included_one(tmp_path):
         ("precision = double", "precision cannot be 'double'"),
         ("arch = hopper", "'hopper' is not an architecture"),
         ("align = 3", "align cannot be '3'"),
+        ("multiples = 128x0x8", "Write it like 128x128x8"),
+        ("multiples = 8192x1x1", "at most 4096"),
+        ("rows = dense", "rows cannot be 'dense'"),
+        ("accumulate = fp16", "needs types = fp16"),
+        ("flags = -O2", "flags cannot be"),
         ("after = naive", "after cannot be 'naive'"),
     ],
 )

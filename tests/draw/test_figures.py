@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import matplotlib
 import pytest
@@ -28,6 +29,15 @@ def test_each_figure_names_its_card_and_leaves_matplotlib_alone(name):
     assert "Recorded Card" in said
     assert "†" not in said
     assert matplotlib.rcParams["axes.spines.top"] == before
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_dollar_signs_stay_text_and_a_tilde_is_home(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    record = full_record()
+    figure = FIGURES[name](replace(record, machine=replace(record.machine, card="$x^$")))
+    assert figure.save(Path("~/figs/one.png")) == tmp_path / "figs" / "one.png"
+    assert "$x^$" in words(figure) and "mathdefault" not in words(figure)
 
 
 @pytest.mark.parametrize("name", ["ladder", "roofline", "sweep", "speedups", "tuning"])

@@ -1,7 +1,5 @@
 """Every tile of the library, in every layout and with K split, whether or not a shape picks it."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -16,6 +14,7 @@ from ladder._product.batch import View, as_products
 from ladder._run.launch import Launch
 from ladder._sim.program import Conditions, under
 from tests.matmul.helpers import assert_exact, integers
+from tests.sim.snippets import kept
 
 DEVICES = ("cpu", "cuda")
 
@@ -26,12 +25,12 @@ def case(tile, dtype, device, arch="sm_80"):
     return pytest.param(tile, dtype, device, id=name, marks=marks)
 
 
-def launch(tile, a, b, splits, arch=None, output=None):
-    c = a.new_full((*a.shape[:-1], b.shape[-1]), torch.nan, dtype=output)
+def launch(tile, a, b, splits, arch=None):
+    c = a.new_full((*a.shape[:-1], b.shape[-1]), torch.nan)
     products = as_products(*map(View.of, (a, b, c)))
     variant = variant_for(products, tile, a.dtype, arch or card_of(a.device).arch)
     with under(Conditions(sm_count=2)):  # so that a simulated block takes several tiles
-        Launch(replace(variant, fp32_output=bool(output)), products, a.device, splits)(a, b, c)
+        Launch(variant, products, a.device, splits)(a, b, c)
     return c
 
 
@@ -63,14 +62,12 @@ def test_a_tile(tile, dtype, device, transposed):
             assert_exact(launch(tile, a, b, splits), a, b)
 
 
-@pytest.mark.parametrize("splits", [1, 2])
-@pytest.mark.parametrize(
-    "tile, dtype, device",
-    [case(tile, torch.float16, device) for tile in (FMA[1], MMA[1]) for device in DEVICES],
-)
-def test_the_output_can_have_a_type_of_its_own(tile, dtype, device, splits):
-    a, b = (33 * integers(*shape, dtype=dtype, device=device) for shape in ((72, 200), (200, 68)))
-    c = launch(tile, a, b, splits, output=torch.float32)
+@pytest.mark.parametrize("file", ["fma", "mma"])
+def test_the_output_can_have_a_type_of_its_own(file):
+    declaration = "LADDER_RUNG(types = fp16, output = fp32);"
+    rung = kept({"wide.cu": f'#include "{CSRC / "library" / file}.cu"\n{declaration}'})
+    a, b = (33 * integers(*shape, dtype=torch.half) for shape in ((72, 200), (200, 68)))
+    c = rung(a, b)
     assert torch.equal(c, a.float() @ b.float()) and not torch.equal(c, c.half().float())
 
 

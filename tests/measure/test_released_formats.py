@@ -5,6 +5,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from ladder._build.arch import HOPPER
 from ladder._build.card import Card
 from ladder._formats import convert
@@ -31,3 +33,9 @@ def test_a_version_1_tuning_file_loses_nothing():
     }
     expected = json.loads((DATA / "tuning_v1.json").read_text())["results"]
     assert json.loads(json.dumps(opened)) == expected
+
+
+def test_a_record_nested_too_deeply_is_damaged(tmp_path):
+    (tmp_path / "record.json").write_text("[" * 100_000)
+    with pytest.raises(ValueError, match="damaged"):
+        load_record(tmp_path / "record.json")

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import ladder
-from ladder._build.source import DTYPES
+from ladder._build.declaration import DTYPES
 from tests.sim.recorded import probe
 from tests.sim.recorded.boxes import REFUSED
 from tests.sim.recorded.products import PROFILED, PROFILED_SHAPE

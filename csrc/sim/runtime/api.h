@@ -19,6 +19,17 @@ struct InsideRuntime {
   ~InsideRuntime() { depth = depth - 1; }
 };
 
+// p.stream, unless that is the default stream.
+inline uint64_t callers_stream = 0;
+
+inline void require_callers_stream(cudaStream_t stream) {
+  if (callers_stream == 0 || uint64_t(stream) == callers_stream) return;
+  fault("wrong stream",
+        "This work is not on p.stream. When torch uses any stream but the default one, it would "
+        "race with what makes A and B, and with what reads C. Pass p.stream to every launch, as in "
+        "<<<grid, block, 0, p.stream>>>, and to cudaMemsetAsync or cudaMemcpyAsync.");
+}
+
 // Turn a crash or an endless loop in host code into a fault.
 void watch_host_code();
 

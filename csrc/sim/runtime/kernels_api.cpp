@@ -31,8 +31,9 @@ Launch launch_of(const cudaLaunchConfig_t& config) {
   return launch;
 }
 
-// Each launch runs to its end at once, whatever its stream.
-cudaError_t run(const void* stub, const Launch& sizes, void** arguments) {
+// Each launch runs to its end at once.
+cudaError_t run(const void* stub, const Launch& sizes, void** arguments, cudaStream_t stream) {
+  require_callers_stream(stream);
   const InsideRuntime inside;
   try {
     launch(host_kernel(stub), sizes, arguments);
@@ -75,8 +76,8 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 }
 
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
-                             size_t shared_bytes, cudaStream_t) {
-  return run(stub, {index_of(grid), index_of(block), shared_bytes}, arguments);
+                             size_t shared_bytes, cudaStream_t stream) {
+  return run(stub, {index_of(grid), index_of(block), shared_bytes}, arguments, stream);
 }
 
 // CUDA 13 launches through a handle, which here is the stub again.
@@ -90,13 +91,13 @@ cudaError_t __cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** a
 }
 
 cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments,
-                                        size_t shared_bytes, cudaStream_t) {
-  return run(stub, {index_of(grid), index_of(block), shared_bytes, {}, true}, arguments);
+                                        size_t shared_bytes, cudaStream_t stream) {
+  return run(stub, {index_of(grid), index_of(block), shared_bytes, {}, true}, arguments, stream);
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* stub,
                                 void** arguments) {
-  return run(stub, launch_of(*config), arguments);
+  return run(stub, launch_of(*config), arguments, config->stream);
 }
 
 cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {

@@ -82,7 +82,8 @@ int main(int, char** arguments) {
   std::ifstream job("job");
   std::string problem = read_file("problem");
   size_t allocate_field;
-  job >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> allocate_field;
+  job >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> callers_stream >>
+      allocate_field;
   set_field(problem, allocate_field, uint64_t(allocate_for_rung));
   upload("A", job, problem), upload("B", job, problem);
   Region& output = upload("C", job, problem);

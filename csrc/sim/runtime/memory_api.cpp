@@ -74,7 +74,9 @@ cudaError_t cudaFree(void* pointer) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMemset2D(void* to, size_t pitch, int byte, size_t width, size_t height) {
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height,
+                              cudaStream_t stream) {
+  require_callers_stream(stream);
   const InsideRuntime inside;
   for (size_t row = 0; width > 0 && row < height; ++row) {
     const Bytes target(offset(to, row * pitch), width, true);
@@ -89,6 +91,10 @@ cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t fro
   for (size_t row = 0; width > 0 && row < height; ++row)
     copy_row(offset(to, row * to_pitch), offset(from, row * from_pitch), width);
   return cudaSuccess;
+}
+
+cudaError_t cudaMemset2D(void* to, size_t pitch, int byte, size_t width, size_t height) {
+  return cudaMemset2DAsync(to, pitch, byte, width, height, nullptr);
 }
 
 cudaError_t cudaMemset(void* to, int byte, size_t size) {
@@ -113,25 +119,23 @@ cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t size, size
   return cudaMemcpy(to, address_of_symbol(symbol, at), size, kind);
 }
 
-// Everything happens at once, so a call with a stream is the same as one without.
+// Everything happens at once, so a stream changes no result.
 cudaError_t cudaMallocAsync(void** pointer, size_t size, cudaStream_t) {
   return cudaMalloc(pointer, size);
 }
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t) { return cudaFree(pointer); }
-cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t) {
-  return cudaMemset(to, byte, size);
-}
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height,
-                              cudaStream_t) {
-  return cudaMemset2D(to, pitch, byte, width, height);
-}
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
-                            cudaStream_t) {
-  return cudaMemcpy(to, from, size, kind);
+cudaError_t cudaMemsetAsync(void* to, int byte, size_t size, cudaStream_t stream) {
+  return cudaMemset2DAsync(to, 0, byte, size, 1, stream);
 }
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
-                              size_t width, size_t height, cudaMemcpyKind kind, cudaStream_t) {
+                              size_t width, size_t height, cudaMemcpyKind kind,
+                              cudaStream_t stream) {
+  require_callers_stream(stream);
   return cudaMemcpy2D(to, to_pitch, from, from_pitch, width, height, kind);
+}
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                            cudaStream_t stream) {
+  return cudaMemcpy2DAsync(to, 0, from, 0, size, 1, kind, stream);
 }
 cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, size_t size, size_t at,
                                     cudaMemcpyKind kind, cudaStream_t) {

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from ladder._draw import kit
+from ladder._draw.plots import plain_ticks
 from ladder._draw.style import MUTED, PAPER, Figure, look, new_figure, styled
 from ladder.course.pictures._bits import Field, word
 
@@ -65,6 +66,7 @@ def menu(found: Mapping[str, Mapping[str, float]], *, note: str = "") -> Figure:
     axes.plot([], "o", color=MUTED, label="our rung")
     axes.plot([], "o", color=MUTED, markerfacecolor=PAPER, markersize=9, label="cuBLAS's speed")
     axes.set(xscale="log", xlabel="relative error", ylabel="TFLOP/s", xmargin=0.12)
+    plain_ticks(axes.xaxis)
     axes.set_ylim(bottom=0)
     axes.grid()
     axes.legend(loc="upper left")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 
 import ladder
-from ladder._build.source import DTYPE_NAMES
+from ladder._build.declaration import DTYPE_NAMES
 from tests.sim.recorded import probe
 
 SHAPE = (133, 267, 203)

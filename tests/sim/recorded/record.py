@@ -15,7 +15,7 @@ import numpy as np
 import torch
 
 import ladder
-from ladder._build.source import DTYPES
+from ladder._build.declaration import DTYPES
 from ladder._build.toolchain import find_nvcc, find_tool
 from ladder._files import INCLUDE
 from tests.sim.recorded import probe, products

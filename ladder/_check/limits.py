@@ -1,0 +1,94 @@
+"""Find out whether a kernel that fails is right inside limits that it could declare.
+
+Most kernels in the wild take only multiples of their tile. A check that stopped at the first edge
+would say the same of a right one as of a wrong one. The search runs in the simulator, where a
+fault costs nothing.
+"""
+
+import bisect
+import itertools
+import textwrap
+from dataclasses import replace
+
+import torch
+
+from ladder._build.declaration import Limits
+from ladder._check.cases import Case
+from ladder._check.report import Report
+from ladder._check.running import full_check, run_cases
+from ladder._check.subject import Subject
+from ladder._errors import Unsupported
+from ladder._run.rung import assuming
+
+_CPU = torch.device("cpu")
+_MULTIPLES = (1, 2, 4, 8, 16, 32, 64, 128, 256)
+
+
+def _under(subject: Subject, limits: Limits) -> Subject:
+    return replace(subject, function=assuming(subject.function, limits))
+
+
+def _try(subject: Subject, limits: Limits, *cases: Case) -> Report:
+    return run_cases(_under(subject, limits), cases, _CPU)
+
+
+def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
+    def with_step(step: int) -> Limits:
+        m, n, k = (step if each == axis else size for each, size in enumerate(limits.multiples))
+        return limits._replace(multiples=(m, n, k))
+
+    def holds(step: int) -> bool:
+        m, n, k = ((3 * step if each == axis else 1) for each in range(3))  # the others are padded
+        return _try(subject, with_step(step), Case("integer", (m, n, k))).passed
+
+    return with_step(_MULTIPLES[bisect.bisect(_MULTIPLES[:-1], False, key=holds)])
+
+
+def _loosest(subject: Subject, limits: Limits) -> Limits:
+    for axis in range(3):
+        limits = _least_multiple(subject, limits, axis)
+    shape = limits.padded((24, 40, 56))
+    plain, scaled = Case("integer", shape), Case("integer", shape, alpha=-0.5, beta=2.0)
+    for alpha_beta in ("applied", "reads_c"):
+        if _try(subject, looser := limits._replace(alpha_beta=alpha_beta), plain, scaled):
+            limits = looser
+            break
+    strided = Case("integer", shape, layouts=("sliced",) * 3)
+    return looser if _try(subject, looser := limits._replace(rows="strided"), strided) else limits
+
+
+def _search(subject: Subject, report: Report) -> str | None:
+    def if_new(other: Report, lead: str) -> str | None:
+        """A symptom starts with the kind of fault and its line."""
+        known, found = (each.failures[0][1].symptom.partition(",")[0] for each in (report, other))
+        return None if known == found else f"{lead}\n{_first_failure(other)}"
+
+    for b, alpha_beta in itertools.product(("row_major", "column_major"), ("ignored", "reads_c")):
+        guess = Limits((256, 256, 256), "packed", alpha_beta, b)
+        if tried := _try(subject, guess, Case("integer", guess.multiples)):
+            break
+        if tried.faulted:  # which no other guess would change
+            return if_new(tried, "It fails on whole tiles of packed rows too:")
+    else:
+        return None
+    if (limits := _loosest(subject, guess)) == Limits():
+        return None
+    if not (within := full_check(_under(subject, limits), _CPU)):
+        return if_new(within, f"It needs `{limits}`, and fails inside those limits too:")
+    return (
+        "It is right inside limits. If they are meant, add these fields to its declaration, and "
+        f"the package will pad, copy and scale around it:\n  LADDER_RUNG({limits});"
+    )
+
+
+def _first_failure(report: Report) -> str:
+    case, finding = report.failures[0]
+    return textwrap.indent(f"{case}: {finding.symptom}", "  ")
+
+
+def advice_on_limits(subject: Subject, report: Report) -> str | None:
+    """What to declare, or what is wrong even then. None if limits have nothing to do with it."""
+    try:
+        return _search(subject, report)
+    except Unsupported:  # a GPU ran it, and the simulator cannot
+        return None

@@ -1,0 +1,170 @@
+"""Run a check's cases: is this really a matrix product, at the precision that it claims?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ladder._build.card import SIMULATED_CARD
+from ladder._build.declaration import Limits
+from ladder._check.accuracy import compare_errors
+from ladder._check.cases import FAR_ROWS, SQUARE, Case, cases_for
+from ladder._check.diagnose import Finding, explain
+from ladder._check.guarded import Guarded, poisoned
+from ladder._check.inputs import draw
+from ladder._check.reference import Reference
+from ladder._check.report import Report
+from ladder._check.subject import Subject, synchronize
+from ladder._errors import BuildError, KernelFault, Unsupported
+from ladder._record.measurements import Accuracy
+from ladder._sim.program import Conditions, under
+
+_BESIDE_OUTPUT = 12345.0  # not NaN, which would still be NaN after a stray `c += ...`
+_ONLY_READ = "It must only read A and B."
+_SIDE_STREAM = 0x100  # to the simulator. CUDA gives the smallest numbers meanings of their own
+_NARROW_OFFSETS = (
+    "An offset seems to be held in 32 bits, so it overflows in a matrix of more than 2³¹ elements. "
+    "Keep lda, ldb and ldc as int64_t. With rows 2²⁴ elements apart, this happens:"
+)
+
+
+def full_check(subject: Subject, device: torch.device, extra: Sequence[Case] = ()) -> Report:
+    report = run_cases(subject, [*cases_for(subject, device), *extra], device)
+    if report.passed and subject.is_simulated(device) and subject.limits == Limits():
+        far = run_cases(subject, [FAR_ROWS], device).failures
+        overflows = (f"{_NARROW_OFFSETS}\n{finding.symptom}" for _, finding in far)
+        report = replace(report, warnings=(*report.warnings, *overflows))
+    return report
+
+
+@torch.no_grad()
+def run_cases(subject: Subject, cases: Sequence[Case], device: torch.device) -> Report:
+    ran, failures, accuracy, faulted = [], [], None, False
+    warnings: list[str] = []
+    for seed, case in enumerate(cases):
+        ran.append(case)
+        try:
+            with under(
+                Conditions(
+                    case.sm_count or SIMULATED_CARD.sm_count,
+                    case.row_stride,
+                    _SIDE_STREAM * case.side_stream,
+                    warnings,
+                )
+            ):
+                finding, measured = _run_case(subject, case, device, seed)
+        except (KernelFault, torch.AcceleratorError) as fault:
+            failures.append((case, _fault_finding(fault, case, device)))
+            faulted = True
+            break  # the same fault would follow, and on a GPU nothing at all may work now
+        accuracy = accuracy or measured
+        if finding:
+            failures.append((case, finding))
+    return Report(
+        name=subject.name,
+        family=subject.family,
+        device=str(device),
+        cases=tuple(ran),
+        failures=tuple(failures),
+        accuracy=accuracy,
+        faulted=faulted,
+        warnings=tuple(dict.fromkeys(warnings)),
+    )
+
+
+def _fault_finding(fault: Exception, case: Case, device: torch.device) -> Finding:
+    if device.type == "cpu" and case.has_views:
+        return Finding(str(fault))  # the report points to the strides, if only views fail
+    if device.type == "cpu":
+        return Finding(str(fault), "The simulator stopped the kernel at this fault.")
+    return Finding(
+        str(fault).splitlines()[0],
+        "The GPU refused or stopped the kernel, and may be unusable until Python restarts. "
+        'ladder.check(rung, device="cpu") names the line.',
+    )
+
+
+def _run_case(
+    subject: Subject, case: Case, device: torch.device, seed: int
+) -> tuple[Finding | None, Accuracy | None]:
+    (m, n, _), dtype = case.shape, subject.dtype
+    a, b = draw(case.inputs, case.shape, dtype, device, seed=seed)
+    old = poisoned(m, n, subject.output, device)
+    if case.beta != 0:
+        old, _ = draw(case.inputs, (m, 1, n), subject.output, device, seed=seed + 1000)
+    given = {
+        "a": Guarded(a, case.layouts[0], math.nan),
+        "b": Guarded(b, case.layouts[1], math.nan),
+        "out": Guarded(old, case.layouts[2], _BESIDE_OUTPUT),
+    }
+    c = _call(subject, case, *(each.matrix for each in given.values()))
+    if isinstance(c, Finding):
+        return c, None
+    if finding := _trespass(given):
+        return finding, None
+
+    # Only now, so that the kernel cannot find the answer in memory that has been freed.
+    reference = Reference.of(a, b)
+    if case.is_scaled:
+        reference = reference.scaled(case.alpha, case.beta, old.nan_to_num())
+    finding = judge(subject, case, c, reference)
+    if case == SQUARE and c.isfinite().all():
+        return finding, compare_errors(subject, a, b, c, case.inputs)
+    return finding, None
+
+
+def _call(subject: Subject, case: Case, a: Tensor, b: Tensor, out: Tensor) -> Tensor | Finding:
+    poisoned(*case.shape[:2], out.dtype, out.device)  # freed at once, for a function's torch.empty
+    synchronize(out.device)
+    try:
+        c = subject(a, b, out, alpha=case.alpha, beta=case.beta)
+    except (BuildError, Unsupported, KernelFault, torch.AcceleratorError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        return Finding(f"it raised {error!r}", "It must accept every shape and every value.")
+    synchronize(out.device)
+    return malformed(c, out) or c
+
+
+def judge(subject: Subject, case: Case, c: Tensor, product: Reference) -> Finding | None:
+    """What is wrong with the values in `c`, if anything is."""
+    reference = product.activated(subject.activation)
+    exact = case.inputs == "integer" and not subject.activation
+    wrong = c != reference.exact.to(c.dtype) if exact else reference.wrong(c, subject.family)
+    return explain(c, wrong, reference, subject.family, exact=exact) if wrong.any() else None
+
+
+def malformed(c: object, like: Tensor) -> Finding | None:
+    """What keeps `c` from being compared at all, if anything does."""
+
+    def describe(value: object) -> str:
+        if not isinstance(value, Tensor):
+            return f"a {type(value).__name__}"
+        if value.layout != torch.strided:
+            return f"a {value.layout} tensor"
+        return f"a {value.dtype} tensor of shape {tuple(value.shape)} on {value.device}"
+
+    if describe(c) == describe(like):
+        return None
+    return Finding(
+        f"it returned {describe(c)}, not {describe(like)}",
+        "It must return an M×N tensor of its operands' type, on their device.",
+    )
+
+
+def _trespass(given: dict[str, Guarded]) -> Finding | None:
+    for name, guarded in given.items():
+        if guarded.is_reshaped:
+            return Finding(f"it changed the shape or strides of {name}", _ONLY_READ)
+        inside, around = guarded.changes()
+        if inside and name != "out":
+            return Finding(f"it changed {inside} elements of {name}", _ONLY_READ)
+        if around:
+            return Finding(
+                f"it changed {around} elements outside {name}",
+                "It writes out of bounds: test each store's row against M and its column against "
+                "N, and step from row to row by ldc.",
+            )
+    return None

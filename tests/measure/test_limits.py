@@ -1,0 +1,106 @@
+"""Kernels that take only some products: declared, worked around, and found out by `check`."""
+
+from pathlib import Path
+
+import pytest
+import torch
+
+import ladder
+from ladder import course
+from tests.sim.snippets import edited, kept
+
+TEXT = (Path(__file__).parent / "data" / "textbook.cu").read_text()
+LIMITS = "multiples = 16x16x8, rows = packed, alpha_beta = ignored"
+each_device = pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+
+
+def textbook(fields="", *, accumulator="float", **settings):
+    text = TEXT.replace("// DECLARATION", f"LADDER_RUNG({fields});")
+    rung = kept(
+        {"textbook.cu": text.replace("Accumulator = float", f"Accumulator = {accumulator}")}
+    )
+    return rung.configure(**settings) if settings else rung
+
+
+@each_device
+@pytest.mark.parametrize(
+    ("settings", "fields"),
+    [
+        ({}, LIMITS),
+        ({"B_TRANSPOSED": 1, "BLENDS": 1}, LIMITS.replace("ignored", "reads_c, b = column_major")),
+    ],
+    ids=["plain", "transposed and blending"],
+)
+def test_check_prints_the_line_to_add_and_then_it_passes(settings, fields, device):
+    report = ladder.check(textbook(**settings), device="cpu")
+    assert not report.passed and f"LADDER_RUNG({fields});" in repr(report)
+    report = ladder.check(textbook(fields, **settings), device=device)
+    assert report.passed, report
+    assert {(16, 32, 24), (16, 16, 72)} <= {case.shape for case in report.cases}
+
+
+@pytest.mark.parametrize("fields", ["", LIMITS])
+def test_a_missing_barrier_is_found_with_or_without_the_declaration(fields):
+    report = repr(ladder.check(textbook(fields, BARRIER=0), device="cpu"))
+    assert "race in shared memory" in report and "LADDER_RUNG(" not in report
+
+
+def test_limits_that_are_too_loose_fail():
+    assert not ladder.check(textbook(LIMITS.replace("x8", "x4")), device="cpu").passed
+
+
+@each_device
+def test_an_fp32_output_keeps_what_fp16_would_round(device):
+    rung = textbook(f"types = fp16, output = fp32, {LIMITS}")
+    a = torch.full((3, 5), 301.0, dtype=torch.half, device=device, requires_grad=True)
+    c = rung(a, a.detach().T)
+    assert c.dtype == torch.float32 and (c == 5 * 301**2).all()
+    c.sum().backward()
+    assert (a.grad == 3 * 301).all()
+    with pytest.raises(TypeError, match="writes torch.float32"), torch.no_grad():
+        rung(a, a.T, out=a.new_empty(3, 3))
+    assert ladder.check(rung, device=device).passed
+
+
+def test_fp16_accumulators_must_be_declared():
+    undeclared = textbook(f"types = fp16, {LIMITS}", accumulator="__half")
+    assert "too few bits" in repr(ladder.check(undeclared, device="cpu"))
+    declared = textbook(f"types = fp16, accumulate = fp16, {LIMITS}", accumulator="__half")
+    report = ladder.check(declared, device="cpu")
+    assert report.passed and "fp16 accumulators" in repr(report), report
+
+
+def test_a_trace_is_of_the_padded_product():
+    assert textbook(LIMITS).trace(17, 1, 9).shape == (32, 16, 16)
+
+
+def test_an_exercise_cannot_be_passed_by_declaring_its_edges_away():
+    grade = course.exercise("first_kernel").grade(textbook(LIMITS))
+    assert [each.requirement for each in grade.verdicts if not each.met][:1] == [
+        "declares no limits"
+    ]
+
+
+def test_check_tries_a_shape_that_it_is_given(cli):
+    rung = edited(2, ("store(p, row, col, acc);", "store(p, row, col, acc + (p.k == 77));"))
+    assert cli("check", rung.path, "--device", "cpu").status == 0
+    run = cli("check", rung.path, "--device", "cpu", "--shape", "5x6x77")
+    assert run.status == 1 and "5×6×77" in run.out
+    with pytest.raises(ValueError, match="too large"):
+        ladder.check(rung, device="cpu", shape=4096)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        (", 0, p.stream>>>", ">>>"),
+        ("const dim3 grid", "cudaMemset(p.workspace<int>(1), 0, 4);\nconst dim3 grid"),
+    ],
+    ids=["launch", "memset"],
+)
+def test_work_on_another_stream_fails(edit):
+    report = ladder.check(edited(2, edit), device="cpu")
+    ((case, finding),) = report.failures
+    assert case.side_stream and "wrong stream at edited.cu" in finding.symptom
