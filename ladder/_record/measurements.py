@@ -142,4 +142,4 @@ class Experiment:
     card: str  # its own, since experiments outlive the run that they were first saved with
     sources: dict[str, str]  # the digest of each rung that it used, by name
     value: Any  # any JSON
-    code: str = ""  # a digest of the function that measured it
+    code: str = ""  # digests of the function that measured it, and of what that read

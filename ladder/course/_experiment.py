@@ -1,8 +1,6 @@
 """Experiments: run on the reader's GPU, or else shown as they came out on the recorded one."""
 
 import dataclasses
-import hashlib
-import inspect
 import json
 import os
 from collections.abc import Callable, Sequence
@@ -22,6 +20,7 @@ from ladder._record.measurements import Experiment, Timing
 from ladder._run.rung import Rung, kernel_of
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding
+from ladder.course._fingerprint import fingerprint
 from ladder.course._source import Which, rung_of
 
 OUTBOX = "LADDER_EXPERIMENTS"  # names the folder where the notebook runner collects results
@@ -43,14 +42,6 @@ def read_outbox(outbox: Path) -> dict[str, Experiment]:
     return {unquote(path.stem): Experiment(**json.loads(path.read_bytes())) for path in files}
 
 
-def _digest(function: Callable[[], object]) -> str:
-    try:
-        code = "".join(inspect.getsource(function).split())
-    except OSError:  # typed at a prompt that keeps no source
-        return ""
-    return hashlib.sha256(code.encode()).hexdigest()[:16]
-
-
 def _as_recorded(name: str, value: object) -> Any:
     """Through JSON and back, so that a chapter gets the same types with a GPU as without."""
     try:
@@ -69,7 +60,7 @@ def _live(
         raise Unsupported(f"This experiment needs {needs}, and {card.name} is {card.arch}.")
     name = function.__name__
     result = Experiment(
-        card=card.name, sources=sources_of(rungs), code=_digest(function), value=None
+        card=card.name, sources=sources_of(rungs), code=fingerprint(function, rungs), value=None
     )
     earlier = _records.recorded().experiments.get(name)
     if reuse and earlier and dataclasses.replace(earlier, value=None) == result:
@@ -113,6 +104,9 @@ def _instead(function: Callable[[], object], rungs: Sequence[Rung], reason: str)
     result = _records.recorded().experiments.get(function.__name__)
     if result is None:
         return Finding(None, f"{reason} No result of “{function.__name__}” has been recorded.")
-    same = (result.sources, result.code) == (sources_of(rungs), _digest(function))
-    changed = "" if same else " The code has changed since."
+    # A record of the first release has only the fingerprint's first part.
+    if not fingerprint(function, rungs).startswith(result.code):
+        never = "These settings and this code were never measured: the record has others."
+        return Finding(None, f"{reason} {never}")
+    changed = "" if result.sources == sources_of(rungs) else " The code has changed since."
     return Finding(result.value, f"{reason} This was recorded on {result.card}.{changed}")

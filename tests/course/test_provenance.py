@@ -1,5 +1,7 @@
 """A chapter measures what it can, shows the record for the rest, and always says which."""
 
+import hashlib
+import inspect
 from dataclasses import replace
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 import ladder
 from ladder import course
 from ladder._draw.style import Figure
+from ladder._record.measurements import Experiment
 from ladder.course import _counters, _records, _results
 from ladder.course._experiment import read_outbox
 from tests.course.records import bare_record, full_record, result
@@ -102,8 +105,11 @@ def test_without_the_profiler_recorded_counters_are_shown(pretend_gpu, monkeypat
     assert "The driver denies the counters. These counters were recorded on Recorded Card" in said
 
 
+SHAPES = {"large": 4096}
+
+
 def speeds():
-    return {1: 2.5}
+    return {n: 2.5 for n in [1] if SHAPES}
 
 
 def test_what_is_measured_on_a_gpu_is_shown_without_one(shipped, pretend_gpu, tmp_path):
@@ -121,8 +127,19 @@ def test_what_is_measured_on_a_gpu_is_shown_without_one(shipped, pretend_gpu, tm
         recorded = course.experiment(rungs=[1])(speeds)
         assert recorded.value == live.value
         assert recorded.note == "There is no GPU here. This was recorded on Other Card."
-        assert "has changed since" in course.experiment(rungs=[2])(speeds).note
+        other_settings = course.experiment(rungs=[ladder.rung(1).configure(TILE=8)])(speeds)
+        patch.setitem(SHAPES, "large", 2048)
+        for finding in (other_settings, course.experiment(rungs=[1])(speeds)):
+            assert finding.value is None and "never measured" in finding.note
         assert "| 77 |" in str(course.counters(small))
+
+
+def test_an_experiment_of_the_first_release_is_shown_and_marked_if_its_kernel_changed(shipped):
+    code = hashlib.sha256("".join(inspect.getsource(speeds).split()).encode()).hexdigest()[:16]
+    old = Experiment(card="Old Card", sources={"naive": "0" * 16}, value=1, code=code)
+    shipped(replace(full_record(), experiments={"speeds": old}))
+    finding = course.experiment(rungs=[1])(speeds)
+    assert finding.value == 1 and "has changed since" in finding.note
 
 
 def test_a_missing_experiment_says_so_wherever_it_is_shown(shipped):
