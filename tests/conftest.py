@@ -1,5 +1,6 @@
-"""What every test shares: the `gpu` marker, a private tuning cache, and the command line."""
+"""What every test shares: the markers, a private tuning cache, and the command line."""
 
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -14,6 +15,8 @@ from ladder._run.tuned import tuned_settings
 
 def pytest_runtest_setup(item):
     """Skip a test marked `gpu`, or `gpu("sm_90a")`, where this machine cannot run it."""
+    if item.get_closest_marker("thorough") and not os.environ.get("CI"):
+        pytest.skip("runs with CI=true")
     for marker in item.iter_markers("gpu"):
         if not torch.cuda.is_available():
             pytest.skip("needs a CUDA GPU")

@@ -1,9 +1,8 @@
 """Every CUDA rung compiles for every card that has its instructions, and the others say why not.
 
-Everywhere, each rung is compiled for Hopper and for its oldest card. With CI set, for all cards.
+Everywhere, each rung is compiled for Hopper, and three for their oldest card. With CI set, all.
 """
 
-import os
 
 import pytest
 import torch
@@ -16,6 +15,7 @@ from ladder._build.toolchain import find_nvcc
 from ladder._run.rung import kernel_of
 
 ARCHS = [Arch(number) for number in (75, 80, 86, 89, 90, 100, 120)]
+OLDEST = [(8, 75), (12, 75), (13, 80)]
 CUDA_RUNGS = [rung for rung in ladder.rungs() if kernel_of(rung).language == "CUDA"]
 BUILDS = [
     (rung, dtype, arch)
@@ -26,16 +26,13 @@ BUILDS = [
 ]
 
 
-def each_of(builds):
-    ids = [f"{rung.name}-{DTYPE_NAMES[dtype]}-{arch}" for rung, dtype, arch in builds]
-    return pytest.mark.parametrize(("rung", "dtype", "arch"), builds, ids=ids)
+def case(rung, dtype, arch):
+    always = dtype == rung.dtypes[0] and (arch == HOPPER or (rung.number, arch.number) in OLDEST)
+    name = f"{rung.name}-{DTYPE_NAMES[dtype]}-{arch}"
+    return pytest.param(rung, dtype, arch, id=name, marks=[] if always else pytest.mark.thorough)
 
 
-def is_always_built(rung, dtype, arch):
-    return arch == HOPPER or (arch == kernel_of(rung).arch and dtype == rung.dtypes[0])
-
-
-@each_of([build for build in BUILDS if os.environ.get("CI") or is_always_built(*build)])
+@pytest.mark.parametrize(("rung", "dtype", "arch"), [case(*build) for build in BUILDS])
 def test_it_compiles_without_warnings(rung, dtype, arch):
     if arch.number not in find_nvcc().architectures:
         pytest.skip(f"nvcc {find_nvcc().version} is older than {arch}")

@@ -21,7 +21,15 @@ def released(path):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu("sm_90a"))])
-@pytest.mark.parametrize("today", ladder.rungs()[:18], ids=lambda rung: rung.name)
+@pytest.mark.parametrize(
+    "today",
+    [
+        pytest.param(
+            rung, id=rung.name, marks=[] if rung.number in (10, 17) else pytest.mark.thorough
+        )
+        for rung in ladder.rungs()[:18]
+    ],
+)
 def test_a_released_rung_gives_todays_bits(today, device):
     old = kept({"mine.cu": released(f"csrc/{today.path.name}")})
     assert old.dtypes == today.dtypes and old.config.items() <= today.config.items()

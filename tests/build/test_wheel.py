@@ -20,6 +20,7 @@ def files_under(folder):
     }
 
 
+@pytest.mark.thorough
 def test_the_wheel_builds_runs_and_draws_outside_the_checkout(tmp_path):
     dist, site, work = tmp_path / "dist", tmp_path / "site packages", tmp_path / "My Work"
     build = [sys.executable, "-m", "build", "--no-isolation", "--outdir", dist, PACKAGE.parent]

@@ -22,6 +22,8 @@ DEVICES = ("cpu", "cuda")
 def case(tile, dtype, device, arch="sm_80"):
     name = "-".join(map(str, (tile.file, tile.rows, tile.cols, *tile.cluster, dtype, device)))
     marks = [pytest.mark.gpu(arch)] if device == "cuda" else []
+    if device == "cpu" and tile in (*WGMMA[2:6], *FMA[1:4]):
+        marks.append(pytest.mark.thorough)
     return pytest.param(tile, dtype, device, id=name, marks=marks)
 
 
