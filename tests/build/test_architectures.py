@@ -3,7 +3,6 @@
 Everywhere, each rung is compiled for Hopper, and three for their oldest card. With CI set, all.
 """
 
-
 import pytest
 import torch
 
