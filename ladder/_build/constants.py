@@ -12,7 +12,9 @@ from typing import NamedTuple
 
 from ladder._build.preprocessor import diagnostics
 
-_TOKEN = re.compile(r"""^#.*|R"([^(\s]*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|'\\?.'|\w+|\S|\s+""", re.M)
+_TOKEN = re.compile(
+    r"""^#.*|R"([^(\s]*)\((?s:.*?)\)\1"|"(?:\\.|[^"\\\n])*"|'\\?.'|\w+|\S|\s+""", re.M
+)
 _SCOPE = re.compile(r'\s*((inline\s+)?namespace\b[\w:\s]*|extern\s*"C"\s*)\{')
 _KEPT = re.compile(r"[^({=]*\bconst(expr)?\b|enum\b|(using|typedef)\b[^<]*$|}$")
 _VARIABLE = re.compile(r"[\w:\s]*?(\w+)\s*(?:=|(?=\{))(.*)")
@@ -97,7 +99,9 @@ def evaluate(code: str, settings: Sequence[str]) -> list[Constants]:
     output = diagnostics("".join([_PRELUDE, *copies]))
     answers = {
         (line, number): values
-        for line, number, *values in (map(int, _NUMBER.findall(each)) for each in _ANSWER.findall(output))
+        for line, number, *values in (
+            map(int, _NUMBER.findall(each)) for each in _ANSWER.findall(output)
+        )
     }
     dividing = set(map(int, _DIVIDES_BY_ZERO.findall(output)))
 

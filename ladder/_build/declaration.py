@@ -23,7 +23,14 @@ _CHOICES = {  # each one's default comes first
     "output": ("same", "fp32"),
     "accumulate": ("fp32", "fp16"),
 }
-_OTHERS = {"types": "fp32", "arch": "sm_75", "after": "0", "multiples": "1x1x1", "flags": '""', "include": '""'}
+_OTHERS = {
+    "types": "fp32",
+    "arch": "sm_75",
+    "after": "0",
+    "multiples": "1x1x1",
+    "flags": '""',
+    "include": '""',
+}
 _LARGEST_MULTIPLE = 4096
 
 
@@ -37,7 +44,11 @@ class Limits(NamedTuple):
 
     def __str__(self) -> str:
         """As LADDER_RUNG's fields."""
-        values = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+        values = {
+            name: value
+            for name, value in self._asdict().items()
+            if value != self._field_defaults[name]
+        }
         if "multiples" in values:
             values["multiples"] = "x".join(map(str, self.multiples))
         return ", ".join(f"{name} = {value}" for name, value in values.items())
@@ -79,7 +90,10 @@ def parse(text: str) -> Declaration:
             raise ValueError(f"LADDER_RUNG has no field {key!r}. It has {', '.join(fields)}")
         fields[key] = _one_of(value, _CHOICES[key], key) if key in _CHOICES else value
     types = [_one_of(name.strip(), tuple(DTYPES), "types") for name in fields["types"].split("|")]
-    m, n, k = map(int, _like(fields["multiples"], r"\s*x\s*".join([r"([1-9]\d*)"] * 3), "multiples", "128x128x8"))
+    m, n, k = map(
+        int,
+        _like(fields["multiples"], r"\s*x\s*".join([r"([1-9]\d*)"] * 3), "multiples", "128x128x8"),
+    )
     if max(m, n, k) > _LARGEST_MULTIPLE:
         raise ValueError(f"LADDER_RUNG's multiples can be at most {_LARGEST_MULTIPLE}")
     if fields["accumulate"] == "fp16" and (types != ["fp16"] or fields["output"] != "same"):

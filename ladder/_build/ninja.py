@@ -59,7 +59,9 @@ class Step:
         """Whether its files are there, with the sizes that it wrote down when it made them."""
         try:
             rows = [row.split() for row in self.file(".done").read_text().splitlines()]
-            return bool(rows) and all(self.file(suffix).stat().st_size == int(size) for suffix, size in rows)
+            return bool(rows) and all(
+                self.file(suffix).stat().st_size == int(size) for suffix, size in rows
+            )
         except (OSError, ValueError):
             return False
 
@@ -84,7 +86,9 @@ class Step:
             kept = from_draft(self.file(suffix))
             keep = f'echo {suffix} $(wc -c < "$made") >> sizes; mv "$made" {kept}'
             script.append(f'for made in *{suffix}; do if [ -e "$made" ]; then {keep}; fi; done')
-        (draft / "command").write_text("\n".join([*script, f"mv sizes {stamp}\n"]), encoding="utf-8")
+        (draft / "command").write_text(
+            "\n".join([*script, f"mv sizes {stamp}\n"]), encoding="utf-8"
+        )
         return edge
 
 
@@ -98,12 +102,16 @@ def run(targets: Sequence[Step], progress: Progress | None = None) -> dict[Step,
     steps, builds = with_needs(targets), cache_dir() / "builds"
     try:
         builds.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=builds, ignore_cleanup_errors=True) as name:
+        with tempfile.TemporaryDirectory(
+            prefix=".draft-", dir=builds, ignore_cleanup_errors=True
+        ) as name:
             drafts = {step: Path(name, str(number)) for number, step in enumerate(steps)}
             edges = [step.prepare(draft) for step, draft in drafts.items()]
             complaint = _ninja(Path(name, "ninja"), "".join([_RULE, *edges]), progress)
             logs = {step: draft / "output.log" for step, draft in drafts.items()}
-            failed = {s: log.read_text("utf-8", "replace") for s, log in logs.items() if log.exists()}
+            failed = {
+                s: log.read_text("utf-8", "replace") for s, log in logs.items() if log.exists()
+            }
     except OSError as error:
         raise BuildError(
             f"cannot write to {builds}: {error.strerror}. Set LADDER_CACHE to a folder of yours."
@@ -121,7 +129,14 @@ def _ninja(folder: Path, text: str, progress: Progress | None) -> str | None:
     command = [str(find_ninja()), "-k", "0", "-j", str(CORES)]
     environment = os.environ | {"NINJA_STATUS": "[%f/%t] "}
     printed = []
-    with subprocess.Popen(command, cwd=folder, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as ninja:
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env=environment,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as ninja:
         try:
             for line in ninja.stdout or ():
                 printed.append(line)

@@ -17,7 +17,6 @@ from ladder._build.source import Source
 from ladder._build.toolchain import Nvcc, find_host_compiler, find_nvcc
 from ladder._build.variant import Variant
 from ladder._errors import BuildError, Unsupported
-from ladder._files import SEARCH_PATH
 
 _FLAGS = (
     "-std=c++17",
@@ -52,7 +51,9 @@ _KERNEL_REPORT = re.compile(
 )
 _NO_ENTRY_POINT = re.compile(r"undefined (reference to|symbol:) .?gemm\(Problem const&\)")
 _PERFORMANCE_LOSS = re.compile(r"Potential Performance Loss.*")
-_OUR_NAME = re.compile(r'"(WARP_SIZE|MAX_SHARED_BYTES|Problem|Element|Output|ceil_div)" has already been')
+_OUR_NAME = re.compile(
+    r'"(WARP_SIZE|MAX_SHARED_BYTES|Problem|Element|Output|ceil_div)" has already been'
+)
 _MESSAGE_LINES = 30
 
 
@@ -96,7 +97,9 @@ class Build:
         """By each kernel's mangled name."""
         rows = _KERNEL_REPORT.finditer(self.log.read_text("utf-8", "replace"))
         return {
-            row["symbol"]: Resources(*(int(row[key] or 0) for key in ("registers", "shared", "spills")))
+            row["symbol"]: Resources(
+                *(int(row[key] or 0) for key in ("registers", "shared", "spills"))
+            )
             for row in rows
         }
 
@@ -154,7 +157,9 @@ def compile_step(nvcc: Nvcc, variant: Variant) -> Step:
     flags = (*_FLAGS, _target(variant, nvcc).gencode, *source.declared.flags)
     unit = _OLD_ENTRY_POINT * (nvcc.release < (12, 5)) + variant.translation_unit
     # Each version of the text gets a folder, since a process cannot load one path twice.
-    folder = cache_folder(source.path.stem, (unit, source.text_digest, source.folders, flags, nvcc.version))
+    folder = cache_folder(
+        source.path.stem, (unit, source.text_digest, source.folders, flags, nvcc.version)
+    )
     whole = (*command(nvcc, *source.folders), *flags)
     return Step(folder, "rung", whole, (".o", ".ptx", ".cubin"), unit=unit)
 
@@ -169,7 +174,9 @@ def for_gpu(variant: Variant) -> Build:
     return Build(compiled.folder, variant.source, (linked,))
 
 
-def make(builds: Sequence[Build], progress: ninja.Progress | None = None) -> list[BuildError | None]:
+def make(
+    builds: Sequence[Build], progress: ninja.Progress | None = None
+) -> list[BuildError | None]:
     """Make them all in one run of ninja. Threads and processes may call this at once."""
     failed = ninja.run([step for each in builds for step in each.steps], progress)
 
@@ -182,7 +189,9 @@ def make(builds: Sequence[Build], progress: ninja.Progress | None = None) -> lis
 
     errors = list(map(error, builds))
     for build in (each for each, failure in zip(builds, errors, strict=True) if not failure):
-        for loss in dict.fromkeys(_PERFORMANCE_LOSS.findall(build.log.read_text("utf-8", "replace"))):
+        for loss in dict.fromkeys(
+            _PERFORMANCE_LOSS.findall(build.log.read_text("utf-8", "replace"))
+        ):
             warnings.warn(f"ptxas, on {build.source.path.name}: {loss}", stacklevel=1)
     return errors
 

@@ -14,7 +14,7 @@ from typing import Any
 from ladder._build.ninja import cache_folder
 from ladder._build.toolchain import find_any_nvcc, find_host_compiler
 from ladder._errors import Unsupported
-from ladder._files import SEARCH_PATH, write_atomically
+from ladder._files import write_atomically
 
 _AS_NVCC = ("-D__CUDACC__", "-D__NVCC__", "-D__host__=", "-D__device__=", "-D__forceinline__=")
 _DECLARE = "-DLADDER_RUNG(...)=ladder_rung(__INCLUDE_LEVEL__, __VA_ARGS__);"
@@ -69,7 +69,7 @@ def diagnostics(code: str) -> str:
 
 
 def remembered(question: object, answer: Callable[[], Any]) -> Any:
-    """`answer()`, which is JSON, unless the cache has it. A cache that cannot be used costs time."""
+    """`answer()`, which is JSON, unless the cache has it. An unusable cache only costs time."""
     folder = cache_folder("answer", (question, _EDITION, _release()))
     file = folder.parent / "answers" / f"{folder.name}.json"
     with contextlib.suppress(OSError, ValueError):

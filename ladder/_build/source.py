@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from ladder._build import preprocessor
-from ladder._build.constants import Constants, evaluate
 from ladder._build.arch import HOPPER, Arch
+from ladder._build.constants import Constants, evaluate
 from ladder._build.declaration import DTYPE_NAMES, Declaration, parse
 from ladder._build.ninja import cache_folder
 from ladder._errors import BuildError
@@ -25,7 +25,9 @@ ENTRY = INCLUDE / "entry.cuh"
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|\'\\?.\')', re.S)
 _SPACE_OR_STRING = re.compile(r'("(?:\\.|[^"\\\n])*")|\s+')
 # Every header that any build could include, so that a digest depends on no compiler.
-_INCLUDE = re.compile(r'^\s*#\s*(?:include|define\s+\w+(?=.*\.(?:cu)?h(?:pp)?[">]))\s*(["<])([^">\n]+)[">]', re.M)
+_INCLUDE = re.compile(
+    r'^\s*#\s*(?:include|define\s+\w+(?=.*\.(?:cu)?h(?:pp)?[">]))\s*(["<])([^">\n]+)[">]', re.M
+)
 # The preprocessor needs these before it can read the declaration.
 _FOLDERS = re.compile(r'\bLADDER_RUNG\s*\((?:"[^"]*"|[^")])*?\binclude\s*=\s*"([^"]*)"')
 
@@ -86,7 +88,9 @@ class Source:
         """Whether it lists any values for `ladder tune` to search."""
         return any(self.tunables.values())
 
-    def constants(self, settings: Settings, arch: Arch, dtype: torch.dtype | None = None) -> Constants:
+    def constants(
+        self, settings: Settings, arch: Arch, dtype: torch.dtype | None = None
+    ) -> Constants:
         """What they are in one build. The default type is the file's first."""
         return self.constants_of([settings], arch, dtype)[0]
 
@@ -102,7 +106,9 @@ class Source:
     def _ask(self, prelude: str, read: Callable[..., Any], *arguments: Hashable) -> Any:
         def answer() -> Any:
             unit = f'{prelude}#include "{unquoted(self.path)}"\n'
-            found = read(preprocessor.preprocess(unit, self.folders, self.foreign_headers), *arguments)
+            found = read(
+                preprocessor.preprocess(unit, self.folders, self.foreign_headers), *arguments
+            )
             if self.is_stale():
                 raise ValueError("it changed while it was being read: try again")
             return found
@@ -144,7 +150,9 @@ def digest_of(texts: Iterable[bytes]) -> str:
     return hashlib.sha256(b"\0".join(texts)).hexdigest()[:16]
 
 
-def _read_with_headers(path: Path, folders: Sequence[Path], found: dict[Path, tuple[Stamp, bytes]]) -> set[str]:
+def _read_with_headers(
+    path: Path, folders: Sequence[Path], found: dict[Path, tuple[Stamp, bytes]]
+) -> set[str]:
     """Returns the names of the headers that are not ours or the user's."""
     foreign: set[str] = set()
     if path in found:
@@ -166,8 +174,13 @@ def read_source(path: Path) -> Source:
     files: dict[Path, tuple[Stamp, bytes]] = {}
     try:
         named = ":".join(_FOLDERS.findall(_code(path.read_bytes()))).split(":")
-        folders = (*((path.parent / Path(each).expanduser()).resolve() for each in named if each), *SEARCH_PATH)
-        foreign = _read_with_headers(path, folders, files) | _read_with_headers(ENTRY, SEARCH_PATH, files)
+        folders = (
+            *((path.parent / Path(each).expanduser()).resolve() for each in named if each),
+            *SEARCH_PATH,
+        )
+        foreign = _read_with_headers(path, folders, files) | _read_with_headers(
+            ENTRY, SEARCH_PATH, files
+        )
     except OSError as error:
         raise BuildError(f"{error.filename}: {error.strerror}") from None
     return Source(

@@ -28,7 +28,9 @@ class Variant:
         if self.dtype == torch.bfloat16 and arch.number < 80:
             raise Unsupported(f"{name} needs sm_80 or later for bf16, not {arch}: use fp16")
         if self.settings and (rule := self.constants.broken_rule):
-            raise Unsupported(f"{name} with {settings_text(self.settings)} does not fit {arch}: {rule}")
+            raise Unsupported(
+                f"{name} with {settings_text(self.settings)} does not fit {arch}: {rule}"
+            )
 
     @property
     def constants(self) -> Constants:
