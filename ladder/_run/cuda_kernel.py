@@ -41,7 +41,7 @@ class CudaKernel(Kernel):
     language = "CUDA"
     settings: Settings
 
-    def __init__(self, path: Path, settings: Settings = (), *assumed: Limits) -> None:
+    def __init__(self, path: Path, settings: Settings = (), assumed: Limits | None = None) -> None:
         self.path, self.settings, self.assumed = path, settings, assumed
 
     @property
@@ -58,7 +58,7 @@ class CudaKernel(Kernel):
     @property
     def declared(self) -> Declaration:
         declared = self.source.declared
-        return declared._replace(limits=self.assumed[0]) if self.assumed else declared
+        return declared if self.assumed is None else declared._replace(limits=self.assumed)
 
     @property
     def digest(self) -> str:

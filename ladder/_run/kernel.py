@@ -31,7 +31,7 @@ class Kernel(ABC):
     language: ClassVar[str]
     path: Path
     settings: tuple[tuple[str, Setting], ...]  # what `configure` chose: empty for the defaults
-    assumed: tuple[Limits, ...] = ()  # one that `check` is trying in place of the file's own
+    assumed: Limits | None = None  # what `check` is trying in place of the file's own
 
     @property
     def name(self) -> str:

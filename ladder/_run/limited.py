@@ -1,13 +1,10 @@
 """Pad, copy and scale around a kernel that declares limits, so that it takes any call."""
 
-from collections.abc import Callable
-
 from torch import Tensor
 
 from ladder._build.declaration import Limits
 from ladder._product.layout import readable
-
-Multiply = Callable[[Tensor, Tensor, Tensor, float, float], None]
+from ladder._run.kernel import Launcher
 
 # The entry point cuts a larger C into panels, which only a kernel with no limits can take.
 MOST_ROWS = 2**18 - 256
@@ -27,7 +24,7 @@ def _fitted(matrix: Tensor, rows: int, cols: int, limits: Limits) -> Tensor:
     return padded
 
 
-def within_limits(multiply: Multiply, limits: Limits, align: int) -> Multiply:
+def within_limits(multiply: Launcher, limits: Limits, align: int) -> Launcher:
     """`multiply` gets operands that it can read: B is N×K if the kernel asked for that."""
 
     def any_call(a: Tensor, b: Tensor, c: Tensor, alpha: float, beta: float) -> None:

@@ -46,7 +46,7 @@ class Rung:
         self._kernel = kernel
         if number is None or kernel.settings:
             identity = hashlib.sha256(
-                repr((kernel.path, kernel.settings, *kernel.assumed)).encode()
+                repr((kernel.path, kernel.settings, *filter(None, [kernel.assumed]))).encode()
             ).hexdigest()
             name = f"custom_{re.sub('[^A-Za-z0-9]', '_', name)}_{identity[:8]}"
         self._operator = _operator(name, kernel)
