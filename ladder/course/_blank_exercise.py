@@ -1,5 +1,6 @@
 """A kernel from a blank file. Any design passes if it is right and fast enough."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -56,8 +57,7 @@ class BlankExercise(CudaExercise):
         except CheckFailed as failure:
             yield Verdict(f"is right at {shape_text(self.shape)}", False, details=str(failure))
             return
-        percent = 100 * theirs.seconds / ours.seconds
-        yield Verdict(self._target, percent >= self.percent, f"{percent:.0f}%, measured on {card}")
+        yield self._compared(ours.seconds, theirs.seconds, f"measured on {card}")
 
     def _estimated(self, rung: Rung, rival: Rung) -> Iterator[Verdict]:
         """For the shipped record's card, which can run every rung."""
@@ -65,9 +65,15 @@ class BlankExercise(CudaExercise):
         if (done := self._share_of_work(ours)) < _LEAST_WORK:
             yield Verdict("does the whole product", False, f"at most {done:.0%} of its FLOP")
             return
-        percent = 100 * theirs.seconds / ours.seconds
-        met, found = percent >= self.percent, f"{percent:.0f}%, estimated for {ours.card}"
-        yield Verdict(self._target, met, found, "" if met else repr(ours))
+        verdict = self._compared(ours.seconds, theirs.seconds, f"estimated for {ours.card}")
+        yield verdict if verdict.met else verdict._replace(details=repr(ours))
+
+    def _compared(self, ours: float, theirs: float, how: str) -> Verdict:
+        """It gives both speeds, for the rung's estimate is not the figure in the rung's chapter."""
+        percent, work = 100 * theirs / ours, flops(self.shape) / 1e12
+        speeds = f"{work / ours:,.1f} TFLOP/s against {work / theirs:,.1f}"
+        found = f"{math.floor(percent)}%: {speeds}, both {how}"  # a near miss must not round up
+        return Verdict(self._target, percent >= self.percent, found)
 
     def _share_of_work(self, estimate: Estimate) -> float:
         """An estimate sees no result, so a kernel that skips work would only seem fast."""

@@ -30,6 +30,9 @@ KERNELS = {
         "bias read",
         {", strip.bias = bias;": ", strip.bias += p.bias ? block_col : 0;"},
     ),
+    "fused, and sure that there is a bias": Cheat(
+        "one_pass", "solution", "no bias", {"p.bias && block_col": "block_col"}
+    ),
     "one promotion, after the last stage": Cheat(
         "promoted",
         "solution",
@@ -119,7 +122,7 @@ KERNELS = {
     "a dummy copy in flight": Cheat(
         "overlapped",
         "starter",
-        "on its way",
+        "tiles in flight",
         {
             "__shared__ Stage stages[2];": "__shared__ Stage stages[2], dummy;",
             "load(stages[0], k0);": "load(stages[k0 / TILE % 2], k0);",
@@ -131,7 +134,7 @@ KERNELS = {
     "copies that start early and are waited for at once": Cheat(
         "overlapped",
         "solution",
-        "on its way",
+        "tiles in flight",
         {"    multiply(stages[current]);": "cp_async_wait<0>(), multiply(stages[current]);"},
     ),
     "blocks with z > 0 that return": Cheat(
@@ -164,7 +167,7 @@ KERNELS = {
     "three groups in flight that nobody needs": Cheat(
         "four_stages",
         "starter",
-        "on its way",
+        "tiles in flight",
         {
             "load(p, stages[0], tile);": "load(p, stages[tile % 2], tile);",
             "multiply(acc, stages[0]);\n    __syncthreads();": "for (int i = 0; i < 3; ++i) {\n"

@@ -110,15 +110,16 @@ def test_the_exercise_of_chapter_24_is_too_slow_for_the_blank_file(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("arch", "seconds", "found"),
+    ("arch", "ms", "found"),
     [
-        ("sm_89", 1, "✓ 100%, measured on Card"),
-        ("sm_89", 2, "✗ 50%, measured"),
+        ("sm_89", 1, "✓ 100%: 137.4 TFLOP/s against 137.4, both measured on Card"),
+        ("sm_89", 1.251, "✗ 79%"),  # 79.9%, which must not read as the 80% that it misses
+        ("sm_89", 2, "✗ 50%: 68.7 TFLOP/s against 137.4, both measured"),
         ("sm_75", 2, "✓ estimated"),
     ],
 )
-def test_a_gpu_measures_what_it_can_run(monkeypatch, arch, seconds, found):
-    times = iter((seconds, 1))
+def test_a_gpu_measures_what_it_can_run(monkeypatch, arch, ms, found):
+    times = iter((ms / 1e3, 1e-3))
     monkeypatch.setattr(_gpu, "card", lambda: Card("Card", Arch.parse(arch), 40))
     monkeypatch.setattr(_gpu, "turn", lambda builds: contextlib.nullcontext())
     monkeypatch.setattr(

@@ -24,7 +24,7 @@ overlapped = KernelExercise(
     shape=(32, 32, 128),
     goals=(
         Goal(
-            "tiles multiplied while a tile is on its way, averaged over all 8",
+            "tiles in flight while one is multiplied, on average",
             lambda t: 8 * t.copy_overlap,
             at_least=0.8,
         ),

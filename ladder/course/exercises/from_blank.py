@@ -8,7 +8,7 @@ from ladder.course.exercises import BlankExercise, Code
 
 own_fp32 = BlankExercise(
     name="own_fp32",
-    task="Write an fp32 kernel of your own design, with the rungs closed. Any header may be "
+    task="Write an fp32 kernel of your own design, without looking at the rungs. Any header may be "
     "included.",
     declaration="types = fp32, align = 16",
     rival=8,
@@ -22,7 +22,9 @@ own_fp32 = BlankExercise(
         "Store A's tile transposed, so that both operands come from shared memory as `float4`. "
         "`align = 16` lets the loads from global memory be `float4` too.",
         "What is left is in the sizes and the layout: `print(own_fp32.trace(128, 128, 32))` shows "
-        "bank conflicts, and `__launch_bounds__` sets how many blocks share an SM.",
+        "bank conflicts, and `__launch_bounds__` sets how many blocks share an SM. If the estimate "
+        "shows bytes spilled, ask for fewer. The order of the FMAs is worth a few percent too: "
+        "`add_outer_product` has a good one.",
     ),
     explanation="This is rung 8, which is one design among many. Well-chosen sizes can stand in "
     "for its warp tiles, and so can a pipeline.",
@@ -30,8 +32,9 @@ own_fp32 = BlankExercise(
 
 own_fp16 = BlankExercise(
     name="own_fp16",
-    task="Write an fp16 kernel of your own design, with fp32 accumulators and with the rungs "
-    "closed. Use `mma.sync` or `wgmma`, as you like. Any header may be included.",
+    task="Write an fp16 kernel of your own design, with fp32 accumulators, without looking at the "
+    "rungs. Use `mma.sync`, or declare `arch = sm_90a` and use `wgmma`. Any header may be "
+    "included.",
     declaration="types = fp16, arch = sm_80, align = 16",
     dtype=torch.float16,
     rival=13,
@@ -71,18 +74,20 @@ past_the_roof = BlankExercise(
 
 own_fp8 = BlankExercise(
     name="own_fp8",
-    task="Write an FP8 kernel with block scales, of your own design and with the rungs closed. Any "
-    "header may be included. `p.b` is N × K, and the scales are as in chapter 24's exercise.",
+    task="Write an FP8 kernel with block scales, of your own design, without looking at the "
+    "rungs. Any header may be included. `p.b` is N × K, and the scales are as in chapter 24's "
+    "exercise.",
     declaration="types = e4m3, arch = sm_90a, align = 16, b = column_major, operands = scales",
     dtype=torch.float8_e4m3fn,
     rival=24,
-    percent=70,
+    percent=60,
     solution=Code(24, name="own_fp8"),
     hints=(
         "Get one warpgroup and one stage through the check first. A stage that is 128 deep has "
         "one scale for each row of A, and one for each 128 columns of B.",
         "Count registers before you choose a tile: a thread needs its accumulators and the partial "
-        "sums of one `wgmma` at once.",
+        "sums of one `wgmma` at once. A tile of 128 × 128 asks too much of L2, and one of "
+        "128 × 256 fits if its halves take turns with the partial sums.",
         "While one warpgroup promotes, the tensor cores need another's work. Give the block two "
         "consumers, and a producer that runs several stages ahead.",
     ),

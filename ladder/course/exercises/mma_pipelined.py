@@ -27,7 +27,7 @@ four_stages = KernelExercise(
     dtype=torch.float16,
     goals=(
         Goal(
-            f"tiles multiplied while a tile is on its way, averaged over all {_TILES}",
+            "tiles in flight while one is multiplied, on average",
             lambda t: _TILES * t.copy_overlap,
             at_least=2,  # the first three tiles wait through 0, 1 and 2, and the rest through 3
         ),
