@@ -1,6 +1,7 @@
 """Speed against the arithmetic done for each unit of a level's traffic, under that level's roof."""
 
 import dataclasses
+import itertools
 import math
 import textwrap
 from collections.abc import Sequence
@@ -19,9 +20,10 @@ from ladder._record.measurements import Family
 from ladder._record.record import Record
 
 _SHORTEST_ARROW = 0.2  # inches
-_SAME_PLACE, _SAME_CROWD = 0.02, 0.11  # inches, within which names or numbers share a label
+_SAME_PLACE, _SAME_CROWD = 0.02, 0.15  # inches within which marks share a label, by panel size
 _FINE = (1, 1.5, 2, 3, 4, 5, 6, 8)  # ticks within a factor of ten
 _CLOSE_UP = 1.6  # it shows the kernels that are within this factor of the fastest
+_ABREAST = 1.1  # kernels within this factor of each other compete for one row of names
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,16 @@ def _described(kernel: Usage) -> str:
     return f"{kernel.label}: {figures_of(kernel.tflops)}"
 
 
+def _marks(kernels: Sequence[Usage]) -> str:
+    """Their short labels, with three or more numbers in a row as a range: 15–17, 19."""
+    marks = [each.mark for each in kernels if not each.is_cublas]
+    numbers, runs = sorted(int(mark) for mark in marks if mark.isdecimal()), []
+    for _, pairs in itertools.groupby(enumerate(numbers), lambda pair: pair[1] - pair[0]):
+        run = [str(number) for _, number in pairs]
+        runs += [f"{run[0]}–{run[-1]}"] if len(run) > 2 else run
+    return ", ".join([*runs, *(mark for mark in marks if not mark.isdecimal())])
+
+
 def _draw_key(panel: _Panel, room: Axes) -> None:
     key = "\n".join(map(_described, panel.kernels))
     room.text(0, 1, key, va="top", fontsize=8.5, linespacing=1.5).set_in_layout(False)
@@ -102,12 +114,11 @@ def _draw_kernels(panel: _Panel, step: tuple[str, str] | None) -> None:
         colour = RED if kernel.source == "estimate" else look.colour
         face, edge = (colour, PAPER) if kernel.source == "profiler" else (PAPER, colour)
         axes.plot(*at, look.marker, mfc=face, mec=edge, mew=0.9, ms=7 if panel.named else 5.5)
-        reach = _SAME_PLACE if panel.named else _SAME_CROWD
+        reach = _SAME_PLACE if panel.named or panel.has_key else _SAME_CROWD
         alike = (spot for spot in spots if spot[0].source == kernel.source)
-        if near := next((spot for spot in alike if inches(spot[0], kernel) < reach), None):
-            near.append(kernel)
-        else:
-            spots.append([kernel])
+        near = [spot for spot in alike if any(inches(each, kernel) < reach for each in spot)]
+        spots = [spot for spot in spots if spot not in near]
+        spots.append([*itertools.chain(*near), kernel])
 
     by_name = {kernel.name: kernel for kernel in panel.kernels}
     before, after = (by_name.get(name) for name in step or ("", ""))
@@ -119,17 +130,14 @@ def _draw_kernels(panel: _Panel, step: tuple[str, str] | None) -> None:
     def words(spot: list[Usage]) -> str:
         if panel.named:
             return "\n".join(map(_described, spot))
-        return textwrap.fill(
-            ", ".join(each.mark for each in spot if not each.is_cublas), 16, break_long_words=False
-        )
+        return textwrap.fill(_marks(spot), 16, break_long_words=False)
 
-    place_labels(
-        axes,
-        [
-            (panel.place(spot[0]), words(spot), {"fontweight": "bold"} if after in spot else {})
-            for spot in spots
-        ],
-    )
+    labels = [
+        (panel.place(spot[0]), words(spot), {"fontweight": "bold"} if after in spot else {})
+        for spot in sorted(spots, key=lambda spot: panel.place(spot[0]), reverse=True)
+    ]
+    unlabelled = (panel.place(each) for spot in spots for each in spot[1:])
+    place_labels(axes, [*labels, *((at, "", {}) for at in unlabelled)])
 
 
 def _panels(
@@ -149,7 +157,7 @@ def _panels(
     if len(fastest) > 5 and max(speeds) > 8 * min(speeds):
         top = rows[0].subgridspec(1, 2, width_ratios=(1, 1.3))
         made = [panel(top[0], first, kernels, False), panel(top[1], first, fastest, True)]
-    elif len(fastest) > 6:
+    elif len(fastest) > 6 or sum(speed > max(speeds) / _ABREAST for speed in speeds) > 3:
         top = rows[0].subgridspec(1, 2, width_ratios=(2.2, 1))
         made = [dataclasses.replace(panel(top[0], first, kernels, False), has_key=True)]
         _draw_key(made[0], figure.add_subplot(top[1]))
@@ -178,10 +186,13 @@ def roofline_figure(
 ) -> Figure:
     """A chart for each family. `step` names two rungs, and draws an arrow from one to the other.
 
+    Two that have different baselines do different work, and get no arrow.
     Of `levels`, those that the record can show are drawn. If there are none, all that it can are.
     """
     if unknown := [level for level in levels if level not in LEVELS]:
         raise ValueError(f"there is no level {unknown[0]!r}. They are: {', '.join(LEVELS)}")
+    if step and len({each.baseline for each in record.results if each.name in step}) > 1:
+        step = "", step[1]
     charts = {}
     for group, kernels in usages(record, added).items():
         ours = [kernel for kernel in kernels if not kernel.is_cublas]

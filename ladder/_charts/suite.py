@@ -48,11 +48,8 @@ def _bars(axes: Axes, results: list[SuiteResult], names: list[str], title: str) 
             fontsize=8,
             bbox=BEHIND,
         )
-    if results:
-        mean = geometric_mean(result.timing.percent for result in results)
-        axes.set_title(f"{title}: geometric mean {mean:.0f}%", fontsize=9)
-    else:
-        axes.set_title(f"{title}: none in the suite", fontsize=9)
+    mean = geometric_mean(result.timing.percent for result in results)
+    axes.set_title(f"{title}: geometric mean {mean:.0f}%", fontsize=9)
     axes.axvline(100, color=INK, linewidth=1)
     axes.set_yticks(range(len(names)), names, fontsize=8)
     axes.set_ylim(len(names) - 0.4, -0.6)
@@ -80,7 +77,7 @@ def suite_figure(record: Record) -> Figure:
     panels = figure.subplots(
         len(parts), len(types), squeeze=False, sharex=True, sharey="row", height_ratios=rows
     )
-    percents = [100, *(each.timing.percent for each in record.suite)]
+    percents = [100, *(each.timing.percent for each in named)]
     low, high = min(percents) / 1.35, max(percents) * 1.35
     panels[0, 0].set_xscale("log")
     panels[0, 0].set_xticks([25, 50, 100, 200, 400, 800])
@@ -88,10 +85,18 @@ def suite_figure(record: Record) -> Figure:
     plain_ticks(panels[0, 0].xaxis)
     for row, (kind, part) in zip(panels, parts.items(), strict=True):
         for axes, family in zip(row, types, strict=True):
-            results = [each for each in part if baseline_family(each.timing.family) == family]
-            _bars(axes, results, names[kind], f"{family}, {kind}")
-    for axes, family in zip(panels[-1], types, strict=True):
-        axes.set_xlabel(f"% of {family} cuBLAS")
+            if results := [e for e in part if baseline_family(e.timing.family) == family]:
+                _bars(axes, results, names[kind], f"{family}, {kind}")
+            else:
+                axes.set_visible(False)
+        for axes in [each for each in row if each.get_visible()][:1]:
+            axes.tick_params(labelleft=True)
+            for name in axes.get_yticklabels():  # they may stand where a panel is left out
+                name.set(fontsize=8, in_layout=axes is row[0])
+    for column, family in zip(panels.T, types, strict=True):
+        lowest = [each for each in column if each.get_visible()][-1]
+        lowest.tick_params(labelbottom=True)
+        lowest.set_xlabel(f"% of {family} cuBLAS")
     outcomes = set(map(_outcome, named))
     keys = [Patch(label=name, **paint) for name, paint in _PAINTS.items() if name in outcomes]
     figure.legend(handles=keys, loc="upper right", ncols=len(keys), fontsize=8.5)

@@ -85,7 +85,11 @@ def bar_panels(
     row = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (unit, values) in zip(row, panels.items(), strict=True):
         _draw_bars(axes, _named(values), unit, log, mark)
-    _legend(row[-1])
+        axes.set_xmargin(_NUMBER_WIDTH * len(panels))
+    if len(panels) == 1:
+        _legend(row[0])
+    else:  # the panels need the whole width, so it goes beside the title
+        figure.legend(*row[0].get_legend_handles_labels(), loc="upper right", ncols=len(first))
     return figure
 
 
@@ -109,8 +113,10 @@ def _draw_bars(
                 number.xy = mark, number.xy[1]
     if log:
         plain_ticks(axes.xaxis)
+    else:
+        axes.locator_params("x", nbins=5)
     axes.set_yticks(range(len(labels)), map(str, labels))
-    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=unit, xmargin=_NUMBER_WIDTH)
+    axes.set(ylim=(len(labels) - 0.5, -0.5), xlabel=unit)
     axes.tick_params(left=False)
     axes.grid(axis="x")
 

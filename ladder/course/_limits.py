@@ -16,9 +16,9 @@ from ladder._record.record import Record
 from ladder._run.rung import Rung
 from ladder.course import _gpu
 from ladder.course._finding import Finding
-from ladder.course._results import entries_of, gather, record
+from ladder.course._results import Entry, entries_of, gather, record
 from ladder.course._source import Which
-from ladder.course._speed import before, drawn, earlier, subject
+from ladder.course._speed import before, drawn, subject
 from ladder.course._text import Text
 
 _CONTEXT = 4  # earlier rungs on a roofline: with more, its scale would hide a late step
@@ -64,6 +64,13 @@ def predict(
     return found.draw(plots.bars, title="The lowest roof is the prediction", unit="TFLOP/s")
 
 
+def _ancestors(entry: Entry, dtype: torch.dtype | None) -> list[Entry]:
+    """The rungs on its own scale that lead up to it."""
+    return [
+        rung for each in before(entry, None, dtype) for rung in (*_ancestors(each, dtype), each)
+    ]
+
+
 def roofline(
     which: Which,
     *,
@@ -72,14 +79,14 @@ def roofline(
     levels: str | Sequence[str] | None = None,
     add: Sequence[Rung] = (),
 ) -> Figure | Text:
-    """The last few rungs' roofline, with an arrow to this one from the one before (or `since`).
+    """A rung and the few that lead up to it, with an arrow from the one before (or `since`).
 
     The levels are l1, issue, l2 and dram: by default l1 in fp32, and l2 on tensor cores. Kernels in
     `add`, such as your own, are placed by their estimates.
     """
     entry = subject(which, dtype)
     start = before(entry, since, dtype)  # in its own first type, the one that has counters
-    context = [each for each in earlier(entry, dtype)[-_CONTEXT:] if each not in start]
+    context = [each for each in _ancestors(entry, dtype)[-_CONTEXT:] if each not in start]
     found = gather([*start, entry], context=context, focus=entry, roofs=True)
     step = start[0].rung.name if start else "", entry.rung.name
     levels = levels or nearest_level(entry.family)

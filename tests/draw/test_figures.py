@@ -16,6 +16,7 @@ from ladder._charts.naming import GROUPS
 from ladder._charts.roofline import roofline_figure
 from ladder._charts.usage import simulated, usages
 from ladder._draw.alt_text import alt_text
+from ladder._draw.plots import bar_panels
 from ladder._record.record import load_record
 from ladder._shapes import flops
 from tests.course.records import ROOFS, bare_record, counters, full_record, result
@@ -114,6 +115,26 @@ def test_a_step_has_an_arrow_only_if_there_is_room_for_one(percent, arrows):
     assert [each.get_text() for each in figure.findobj(Annotation)].count("") == arrows
 
 
+def test_no_arrow_joins_rungs_that_do_different_work():
+    figure = roofline_figure(load_record(), step=("clusters", "grouped"), levels=["l2"])
+    assert "" not in [each.get_text() for each in figure.findobj(Annotation)]
+
+
+def test_rungs_on_one_spot_share_a_label_with_a_range():
+    same = (result(ladder.rung(n), 10, counters=counters()) for n in (1, 2, 3, 5))
+    assert "1–3, 5" in words(roofline_figure(bare_record(*same), levels=["l2", "dram"]))
+
+
+def test_bars_in_two_panels_keep_their_numbers_inside_and_clear_of_the_legend():
+    series = {"12 mma_swizzled": {"long_scoreboard": 0.00123}, "13 mma_pipelined": {"wait": 0.001}}
+    figure = bar_panels({"%": series, "ms": series}, title="Why warps wait")
+    figure.draw_without_rendering()
+    for axes in figure.axes:
+        frame = axes.get_window_extent()
+        assert max(number.get_window_extent().x1 for number in axes.texts) <= frame.x1
+        assert not figure.legends[0].get_window_extent().overlaps(frame)
+
+
 def test_the_shipped_rooflines_have_their_roofs_and_no_labels_that_collide():
     figure = roofline_figure(load_record())
     assert all(roof in words(figure) for roof in ("FFMA", "mma.sync", "wgmma", "L2: ", "DRAM: "))
@@ -147,6 +168,10 @@ def test_the_suite_shows_losses_and_averages_unaligned_shapes_apart():
     assert "bf16, aligned: geometric mean 100%" in words(figure)
     assert "bf16, unaligned: geometric mean 300%" in words(figure)
     assert -50 in [bar.get_width() for axes in figure.axes for bar in axes.patches]
+
+
+def test_the_suite_has_no_empty_panel():
+    assert all(axes.patches for axes in FIGURES["suite"](load_record()).axes if axes.get_visible())
 
 
 def test_each_drawn_shape_is_a_dot():
