@@ -6,6 +6,7 @@ import torch
 import ladder
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.declaration import DTYPE_NAMES
+from ladder._profile.listing import MMA
 from ladder._profile.sass import resources, sass
 from ladder._run.rung import kernel_of
 
@@ -58,6 +59,13 @@ def test_the_instruction_is_in_the_main_loop(number, instruction):
 def test_only_the_pipeline_leaves_copies_in_flight_when_it_waits(number, in_flight):
     waits = on_hopper(number).main_loop.only("DEPBAR.LE")  # its operand: how many may be pending
     assert any(not wait.text.endswith("0x0") for wait in waits) == in_flight
+
+
+@pytest.mark.parametrize("number", [*range(14, 19), *range(21, 26)])
+def test_the_wgmmas_of_a_stage_are_issued_together_and_waited_for_once(number):
+    *wgmmas, wait = on_hopper(number).main_loop.only(*MMA, "WARPGROUP.DEPBAR")
+    assert wait.is_a("WARPGROUP.DEPBAR")
+    assert len(wgmmas) >= 4 and all("GMMA" in each.opcode for each in wgmmas)
 
 
 def test_every_load_in_the_loop_of_rung_6_is_128_bits_wide():

@@ -13,12 +13,12 @@ from ladder._cli.jobs import Job, Outcome, attempt, build_all, jobs_for, status_
 from ladder._cli.output import console, print_json, say, show
 from ladder._errors import Unsupported
 from ladder._profile import sass as compiled
-from ladder._profile.listing import Listing
+from ladder._profile.listing import MMA, Listing
 from ladder._tables import Table
 
 _KINDS = {
     "FMA": ("FFMA", "FFMA2"),
-    "MMA": ("HMMA", "HGMMA"),
+    "MMA": MMA,
     "LDS": ("LDS", "LDSM"),
     "LDG": ("LDG", "LDGSTS"),
     "LD": ("LD",),

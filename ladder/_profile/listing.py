@@ -5,6 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+MMA = ("HMMA", "HGMMA", "QGMMA")  # mma.sync; wgmma in 16 bits or tf32; wgmma in FP8
+
 _SECTION = re.compile(r"^\.text\.(\S+):$", re.M)
 _LABEL = re.compile(r"(\.L_\w+):")
 _LOCATION = re.compile(r'\s*//## File "(?:[^"]*/)?([^"/]*)", line (\d+)')
@@ -62,7 +64,7 @@ class Listing:
 
     def maths(self) -> tuple[int, int]:
         """How many tensor-core instructions it has, and how many FMAs."""
-        return self.count("HMMA", "HGMMA"), self.count("FFMA", "FFMA2")
+        return self.count(*MMA), self.count("FFMA", "FFMA2")
 
 
 def parse(disassembly: str, file_name: str) -> dict[str, Listing]:
