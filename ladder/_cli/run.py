@@ -79,8 +79,9 @@ def run(
 
 
 def _library() -> list[Rung]:
-    """The kernels behind the operators. Each is also a rung, but for SwiGLU: that is no product."""
-    return [load(path) for path in sorted(LIBRARY.glob("*.cu")) if path.stem != "swiglu"]
+    """The operators' kernels that are also rungs: SwiGLU is no product, and groups take no beta."""
+    paths = sorted(LIBRARY.glob("*.cu"))
+    return [load(path) for path in paths if path.stem not in ("swiglu", "grouped")]
 
 
 def _new_folder(parent: Path) -> Path:
