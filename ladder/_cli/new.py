@@ -40,6 +40,7 @@ def new(
     for command, purpose in (
         ("check", "is it right?"),
         ("trace", "what does it do to memory?"),
+        ("estimate", "how fast would it be, and why?"),
         ("bench", "how fast is it? (needs a GPU)"),
     ):
         say(f"  ladder {command} {shlex.quote(str(path))}   # {purpose}")
