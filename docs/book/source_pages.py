@@ -1,4 +1,4 @@
-"""A highlighted page for each kernel and header, which links to those files then lead to."""
+"""A highlighted page for each source file that the book links to, in place of a download."""
 
 import re
 from collections.abc import Iterator
@@ -26,11 +26,8 @@ def _link_to_pages(app: Sphinx, doctree: nodes.document, docname: str) -> None:
 
 
 def _files(app: Sphinx) -> list[str]:
-    root = Path(app.srcdir)
-    paths = [*root.glob("csrc/**/*.*"), *root.glob("ladder/_triton/*.py")]
-    kinds = (".cu", ".cuh", ".cpp", ".py")
-    names = (path.relative_to(root).as_posix() for path in paths if path.suffix in kinds)
-    return [name for name in names if not name.startswith(("csrc/sim/", "csrc/compat/"))]
+    linked = map(Path, app.env.dlfiles)
+    return [path.as_posix() for path in linked if path.suffix in (".cu", ".cuh", ".cpp", ".py")]
 
 
 def _pages(app: Sphinx) -> Iterator[tuple[str, dict[str, str], str]]:
