@@ -9,6 +9,7 @@ import torch
 import ladder
 from ladder._build import nvcc
 from ladder._build.arch import Arch
+from ladder._cli.run import _library
 from ladder._files import CSRC
 from ladder._matmul.tiles import FMA, MMA, SPLIT, TF32, WGMMA
 from ladder._run.launch import Schedule
@@ -70,9 +71,7 @@ def test_turing_copies_without_cp_async(tile, dtype):
 @pytest.mark.parametrize(
     "file, device",
     [
-        ("fma", "cpu"),
-        ("mma", "cpu"),
-        ("wgmma", "cpu"),
+        *((rung.name, "cpu") for rung in _library()),  # `make ladder` checks these
         pytest.param("wgmma", "cuda", marks=pytest.mark.gpu("sm_90a")),
     ],
 )
