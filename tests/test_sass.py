@@ -1,5 +1,7 @@
 """Each rung's machine code holds the instruction that its chapter teaches, and no spills."""
 
+import re
+
 import pytest
 import torch
 
@@ -7,7 +9,7 @@ import ladder
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.declaration import DTYPE_NAMES
 from ladder._profile.listing import MMA
-from ladder._profile.sass import resources, sass
+from ladder._profile.sass import disassembled, resources, sass
 from ladder._run.rung import kernel_of
 
 CUDA_RUNGS = [rung for rung in ladder.rungs(fp8=True) if kernel_of(rung).language == "CUDA"]
@@ -63,9 +65,9 @@ def test_only_the_pipeline_leaves_copies_in_flight_when_it_waits(number, in_flig
 
 @pytest.mark.parametrize("number", [*range(14, 19), *range(21, 26)])
 def test_the_wgmmas_of_a_stage_are_issued_together_and_waited_for_once(number):
-    *wgmmas, wait = on_hopper(number).main_loop.only(*MMA, "WARPGROUP.DEPBAR")
-    assert wait.is_a("WARPGROUP.DEPBAR")
-    assert len(wgmmas) >= 4 and all("GMMA" in each.opcode for each in wgmmas)
+    loop = on_hopper(number).main_loop.only(*MMA, "WARPGROUP.DEPBAR")
+    order = "".join("w" if each.is_a("WARPGROUP") else "M" for each in loop)
+    assert re.fullmatch("(M{4,}w)+", order)  # the loop may be unrolled
 
 
 def test_every_load_in_the_loop_of_rung_6_is_128_bits_wide():
@@ -116,6 +118,15 @@ def test_a_spill_is_seen(kernel_file):
 
 def test_ptx_for_an_older_card_is_shown_as_that_card_would_run_it():
     assert sass(ladder.rung(1), arch=Arch.parse("compute_75")).arch == Arch(75)
+
+
+def test_a_disassembler_that_never_ends_is_stopped(tmp_path, monkeypatch):
+    (tool := tmp_path / "nvdisasm").write_text("#!/bin/sh\nexec sleep 60\n")
+    tool.chmod(0o755)
+    monkeypatch.setattr("ladder._profile.sass.find_disassembler", lambda: tool)
+    monkeypatch.setattr("ladder._profile.sass._PATIENCE_S", 0.1)
+    with pytest.raises(ladder.Unsupported, match="had not read mine.cu's code after 0.1 s"):
+        disassembled(tmp_path / "rung.cubin", "mine.cu")
 
 
 def test_what_has_no_sass_is_refused():

@@ -17,6 +17,8 @@ from ladder._profile.listing import Listing, main_loop, parse
 from ladder._run.cuda_kernel import CudaKernel
 from ladder._run.rung import Rung, kernel_of
 
+_PATIENCE_S = 30  # a kernel takes a second or two
+
 
 @dataclass(frozen=True)
 class KernelSass(Resources):
@@ -62,7 +64,15 @@ def _demangled(symbol: str) -> str:
 def disassembled(cubin: Path, file_name: str) -> dict[str, Listing]:
     tool = find_disassembler()
     command = [str(tool), "--print-code", "--print-line-info-inline", str(cubin)]
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    try:
+        result = subprocess.run(
+            command, capture_output=True, text=True, errors="replace", timeout=_PATIENCE_S
+        )
+    except subprocess.TimeoutExpired:
+        raise Unsupported(
+            f"nvdisasm had not read {file_name}'s code after {_PATIENCE_S} s. It never finishes on "
+            "some line tables from CUDA 12.4 and earlier: set CUDA_HOME to 12.8 or later."
+        ) from None
     if result.returncode != 0:
         raise Unsupported(f"{tool} cannot read this nvcc's output: {result.stderr.strip()}")
     return parse(result.stdout, file_name)
