@@ -52,7 +52,8 @@ class Operator:
 
     def multiply(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         if not torch.compiler.is_compiling():
-            return self._with_autograd(a, b, *options)
+            seen = needs_derivative(a, b) or needs_dispatcher(a, b)
+            return (self._with_autograd if seen else self.run)(a, b, *options)
         if forward_ad._current_level >= 0:  # in a graph, the operator would not hear of tangents
             (a, a_tangent), (b, b_tangent) = forward_ad.unpack_dual(a), forward_ad.unpack_dual(b)
             pairs = ((a_tangent, b), (a, b_tangent))
@@ -76,9 +77,9 @@ class Operator:
 
     def run(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         """What lies below autograd and the dispatcher."""
-        plan = self._plan(View.of(a), View.of(b), None, *options)
-        c = a.new_empty(plan.shape, dtype=plan.dtype)
-        plan.launch(a, b, c, *options)
+        shape, dtype, launch = self._plan(View.of(a), View.of(b), None, *options)
+        c = a.new_empty(size=shape, dtype=dtype)  # by name, it is parsed sooner
+        launch(a, b, c, *options)
         return c
 
     def run_into(self, a: Tensor, b: Tensor, out: Tensor, *options: Any) -> None:
@@ -124,12 +125,12 @@ class Operator:
 
     def _with_autograd(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
         if not needs_derivative(a, b):
-            return self._below_autograd(a, b, *options)
+            return self._below_autograd(a, b, options)
         apply = _Transformable.apply if torch._C._are_functorch_transforms_active() else _apply
         product: Tensor = apply(a, b, _Bound(self, options))
         return product
 
-    def _below_autograd(self, a: Tensor, b: Tensor, *options: Any) -> Tensor:
+    def _below_autograd(self, a: Tensor, b: Tensor, options: tuple[Any, ...]) -> Tensor:
         if not needs_dispatcher(a, b):
             return self.run(a, b, *options)
         with torch._C._AutoDispatchBelowAutograd():
@@ -213,7 +214,7 @@ class _Product(torch.autograd.Function):
         needs_a, needs_b, _ = ctx.needs_input_grad
         ctx.save_for_backward(a if needs_b else None, b if needs_a else None)
         bound.remember(ctx, a, b)
-        return bound.operator._below_autograd(a, b, *bound.options)
+        return bound.operator._below_autograd(a, b, bound.options)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
@@ -259,7 +260,7 @@ class _Transformable(_Product):
 
     @staticmethod
     def forward(a: Tensor, b: Tensor, bound: _Bound) -> Tensor:  # type: ignore[override]
-        return bound.operator._below_autograd(a, b, *bound.options)
+        return bound.operator._below_autograd(a, b, bound.options)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
