@@ -12,8 +12,7 @@ constexpr int BN = tunable("BN", 128);
 constexpr int BK = tunable("BK", 32);  // BK steps of K at a time
 constexpr int TM = tunable("TM", 8);   // a thread computes TM x TN of them
 constexpr int TN = tunable("TN", 8);
-// Padding shifts each row of A by one float. The compiler then spreads a step's values over both
-// banks of registers, and fewer FMAs wait for an operand.
+// Padding shifts each row of A by one float. It is measured to be faster: the chapter asks why.
 constexpr int PAD = tunable("PAD", 1);
 // This many blocks must fit an SM at once, which caps the registers that a thread may use.
 constexpr int BLOCKS_PER_SM = tunable("BLOCKS_PER_SM", 2);

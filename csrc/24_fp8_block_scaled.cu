@@ -4,7 +4,6 @@
 // their two scales. The promotion multiplies by them, and an add becomes an FMA, which costs the
 // same.
 #include <ptx/cluster.cuh>
-#include <ptx/cp_async.cuh>
 #include <ptx/cp_async_bulk.cuh>
 #include <ptx/elect.cuh>
 #include <ptx/setmaxnreg.cuh>
@@ -13,6 +12,7 @@
 #include "epilogue/store_by_tma.cuh"
 #include "ladder.cuh"
 #include "scheduler/tile_scheduler.cuh"
+#include "tiles/block_scales.cuh"
 #include "tiles/pipeline_state.cuh"
 #include "tiles/promotion.cuh"
 
@@ -44,15 +44,10 @@ struct alignas(1024) Stage {
   Element b_tile[BN][BK];
 };
 
-struct Scales {
-  float a[BM], b[BN / PART];
-};
-
 struct Shared {
   Stage stages[STAGES];
   StagingBuffer staging[CONSUMER_WARPS];
-  Scales scales[STAGES];
-  Mbarrier full[STAGES];   // the stage and its scales have landed
+  Mbarrier full[STAGES];   // the stage has landed
   Mbarrier empty[STAGES];  // every consumer warp of the cluster has finished reading it
 };
 
@@ -78,27 +73,6 @@ __device__ __forceinline__ void produce(const Problem& p, const TileScheduler& s
   }
 }
 
-// A second producer: a whole warp, since the scales may have any strides, which TMA cannot follow.
-__device__ __forceinline__ void produce_scales(const Problem& p, const TileScheduler& scheduler,
-                                               Shared& shared) {
-  const int lane = threadIdx.x % WARP_SIZE, rank = blockIdx.x % CLUSTER;
-  PipelineState<STAGES> state;
-  for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
-    const auto [row, col] = scheduler.corner(tile);
-    const int top = row + rank * BM, left = col + lane * PART;
-    for (int block = 0; block * BK < int(p.k); ++block, state.advance()) {
-      Scales& scales = shared.scales[state.stage];
-      mbarrier_wait(shared.empty[state.stage], state.phase ^ 1);
-      for (int y = lane; y < BM; y += WARP_SIZE) {
-        cp_async<4>(&scales.a[y], &p.scale_a.at(top + y, block), top + y < p.m);
-      }
-      if (lane < BN / PART)
-        cp_async<4>(&scales.b[lane], &p.scale_b.at(block, left / PART), left < p.n);
-      mbarrier_arrive_after_copies(shared.full[state.stage]);
-    }
-  }
-}
-
 __device__ __forceinline__ void consume(const Problem& p, const TileScheduler& scheduler,
                                         const CUtensorMap& c_map, Shared& shared, int warp) {
   const int lane = threadIdx.x % WARP_SIZE;
@@ -107,10 +81,12 @@ __device__ __forceinline__ void consume(const Problem& p, const TileScheduler& s
   PipelineState<STAGES> state;
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
+    const int warp_row = row + rank * BM + 16 * warp;
+    BlockScales scales;
+    scales.start(p, warp_row, col, 0, p.k);
     float acc[BN / 8][4] = {}, partial[PART / 8][4] = {};
     for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       const Stage& stage = shared.stages[state.stage];
-      const Scales& scales = shared.scales[state.stage];
       mbarrier_wait(shared.full[state.stage], state.phase);
 #pragma unroll
       for (int x = 0; x < BN; x += PART) {
@@ -121,16 +97,12 @@ __device__ __forceinline__ void consume(const Problem& p, const TileScheduler& s
         for (int k = 0; k < BK; k += 32)
           wgmma<false>(partial, a + k / 16, b + k / 16, /*accumulate=*/k > 0);
         wgmma_commit();
-        __syncwarp();  // or the compiler puts the scales' loads among the wgmmas, which then wait
-        const float upper = scales.a[16 * warp + lane / 4] * scales.b[x / PART];
-        const float lower = scales.a[16 * warp + lane / 4 + 8] * scales.b[x / PART];
+        if (x == 0) scales.advance();
         wgmma_wait<0>(partial);  // meanwhile the other consumer keeps the tensor cores busy
-        __syncwarp();            // every lane has read its scales
         if (x + PART == BN && lane < CLUSTER) mbarrier_arrive_in(lane, shared.empty[state.stage]);
-        promote(&acc[x / 8], partial, upper, lower);
+        promote(&acc[x / 8], partial, scales.upper(x / PART), scales.lower(x / PART));
       }
     }
-    const int warp_row = row + rank * BM + 16 * warp;
     store_by_tma(p, c_map, warp_row, col, acc, shared.staging[warp]);
   }
   tma_store_wait<0>();  // shared memory must outlive the last store
@@ -146,7 +118,7 @@ __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER)
     tma_prefetch(a_map), tma_prefetch(b_map);  // so that the first copy need not wait for its map
     tma_prefetch(c_map);
     for (int s = 0; s < STAGES; ++s) {
-      mbarrier_init(shared->full[s], 1 + WARP_SIZE);
+      mbarrier_init(shared->full[s], 1);
       mbarrier_init(shared->empty[s], CLUSTER * CONSUMER_WARPS);
     }
     fence_proxy_async();
@@ -157,7 +129,6 @@ __global__ void __launch_bounds__(THREADS, 1) __cluster_dims__(CLUSTER)
   if (warp >= CONSUMER_WARPS) {
     shrink_registers_to<40>();
     if (warp == CONSUMER_WARPS && elected()) produce(p, scheduler, a_map, b_map, *shared);
-    if (warp == CONSUMER_WARPS + 1) produce_scales(p, scheduler, *shared);
   } else {
     grow_registers_to<232>();
     consume(p, scheduler, c_map, *shared, warp);

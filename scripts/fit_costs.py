@@ -24,7 +24,7 @@ from ladder._build.variant import Variant
 from ladder._matmul import cost, tiles
 from ladder._matmul.choice import Choice, layouts, options, variant_of
 from ladder._measure.suite_shapes import Problem, drawn
-from ladder._measure.timer import Stopwatch
+from ladder._measure.timer import Staged, Stopwatch
 from ladder._product.batch import Products, View, as_products
 from ladder._run.launch import Launch, Schedule
 
@@ -63,13 +63,13 @@ def cases(seed: int) -> Iterator[Case]:
 
     def decoding(count: int) -> list[Problem]:
         return [
-            Problem((side(0, 6, 1), side(10, 15, 128), side(10, 14.5, 128)), "NT")
+            Problem((side(0, 8, 1), side(10, 15, 128), side(10, 14.5, 128)), "NT")
             for _ in range(count)
         ]
 
     def batches(count: int) -> Iterator[Problem]:
         for _ in range(count):
-            m, n, k = (side(4, draw.choice((7, 11)), 16) for _ in range(3))
+            m, n, k = (side(4, draw.choice((7, 11)), draw.choice((1, 16, 16))) for _ in range(3))
             size = min(side(22, 26, 1) // (m * k + k * n + m * n), 2**34 // (m * n * k))
             yield Problem((m, n, k), draw.choice(("NN", "NT")), max(size, 2))
 
@@ -77,7 +77,7 @@ def cases(seed: int) -> Iterator[Case]:
         "bf16": [*drawn(seed, 130, 64), *drawn(seed, 130, 8), *decoding(50), *batches(50)],
         "e4m3": [each._replace(layout="NT") for each in (*drawn(seed, 60, 128), *decoding(20))],
         "tf32": [*drawn(seed, 80, 64, 4e11), *batches(10)],
-        "split": [*drawn(seed, 80, 4, 2e11), *batches(30), *decoding(8)],
+        "split": [*drawn(seed, 80, 4, 2e11), *batches(50), *decoding(8)],
         "fma": [*drawn(seed, 70, 4, 6e10), *batches(25), *decoding(10)],
         "mma": [each._replace(layout="NT") for each in (*drawn(seed, 20, 64, 1e11), *decoding(8))],
     }
@@ -114,7 +114,9 @@ def time_options(seed: int, path: Path) -> None:
             draw.shuffle(some)
             launches = [Launch(variant, products, device, each.schedule) for each, variant in some]
             calls = [lambda launch=launch, a=a, b=b, c=c: launch(a, b, c) for launch in launches]
-            rounds = [watch.time(calls, flushes=2)[0] for _ in range(4)][1:]
+            # Each follows a call of its own, as in a model, so that its code is in the caches.
+            warm = [Staged(call, call, id) for call in calls]
+            rounds = [watch.time(warm, flushes=1)[0] for _ in range(3)]
             times = [
                 (each.tile.name, each.schedule, round(1e6 * statistics.median(seconds), 2))
                 for (each, _), *seconds in zip(some, *rounds, strict=True)

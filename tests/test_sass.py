@@ -8,6 +8,7 @@ import torch
 import ladder
 from ladder._build.arch import HOPPER, Arch
 from ladder._build.declaration import DTYPE_NAMES
+from ladder._files import CSRC
 from ladder._profile.listing import MMA
 from ladder._profile.sass import disassembled, resources, sass
 from ladder._run.rung import kernel_of
@@ -134,3 +135,14 @@ def test_what_has_no_sass_is_refused():
         sass(ladder.rung("triton_blocked"))
     with pytest.raises(TypeError, match="multiplies fp32, not fp16"):
         sass(ladder.rung(1), dtype=torch.float16)
+
+
+@pytest.mark.parametrize("file", ["10_split_k.cu", "library/wgmma.cu"])
+def test_a_sum_of_many_partials_starts_its_loads_together(file):
+    def most_in_flight(kernel):
+        order = "".join(" L"[each.is_a("LDG")] for each in kernel.instructions.only("LDG", "FADD"))
+        return max(map(len, order.split()))
+
+    kernels = sass(ladder.load(CSRC / file), arch=HOPPER).kernels
+    adders = [each for each in kernels if each.name.startswith(("add_partials", "fix_up"))]
+    assert max(map(most_in_flight, adders)) >= 8

@@ -52,16 +52,17 @@ class Loader {
 
   const int row = VECTORS ? threadIdx.x / (WIDTH / 4) : threadIdx.x % 8;
   const int col = VECTORS ? threadIdx.x % (WIDTH / 4) * 4 : threadIdx.x / 8;
-  const int64_t row_stride, col_stride;
-  const Element* corner;
+  const int64_t row_stride, col_stride;  // in bytes, which spares the main loop some shifts
+  const char* corner;
   int rows_left, cols_left;
 
  public:
   __device__ Loader(const entry::Operand& operand, const Element* matrix, const WorkTile& work,
                     int left)
-      : row_stride(operand.row_stride),
-        col_stride(operand.col_stride),
-        corner(matrix + operand.offset(work.k_begin + row, left + col)),
+      : row_stride(operand.row_stride * sizeof(Element)),
+        col_stride(operand.col_stride * sizeof(Element)),
+        corner(
+            reinterpret_cast<const char*>(matrix + operand.offset(work.k_begin + row, left + col))),
         rows_left(work.k_end - work.k_begin - row),
         cols_left(operand.cols - left - col) {}
 
@@ -72,7 +73,7 @@ class Loader {
 #pragma unroll
       for (int c = 0; c < WIDTH; c += PASS_COLS) {
         const bool inside = rows_left > 0 && c < cols_left;
-        const Element* source = corner + c * col_stride;
+        const Element* source = reinterpret_cast<const Element*>(corner + c * col_stride);
         float& target = tile[row + r][col + c];
         if constexpr (sizeof(Element) == 4) {
           cp_async<VECTORS ? 16 : 4>(&target, source, inside);
@@ -146,10 +147,8 @@ __device__ __forceinline__ void multiply(const Batch& batch, const StreamK& sche
       if (work.slot < 0) {
         store4(p, work.row + y, work.col + x, four);
       } else if (work.row + y < work.row_end) {
-        // A store needs four registers in a row. Adding 0 copies to them, which leaves the compiler
-        // free to keep the accumulators where no FFMA has a register bank conflict.
-        as_float4(*scheduler.partial(work.slot, y, x)) = {four[0] + 0, four[1] + 0, four[2] + 0,
-                                                          four[3] + 0};
+        as_float4(*scheduler.partial(work.slot, y, x)) = {copied(four[0]), copied(four[1]),
+                                                          copied(four[2]), copied(four[3])};
       }
     }
   }

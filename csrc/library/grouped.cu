@@ -47,13 +47,16 @@ struct RaggedOperand : TmaOperand<Element, WIDTH, true> {
 
   RaggedOperand(Operand x, const Batch& batch, int sharers) : Whole(x, batch, sharers) {
     const uint64_t stride = x.rows > 1 ? x.row_stride : 16;
-    this->map.map = make_tensor_map(x.first, Whole::DEPTH, x.cols, stride, this->part_rows,
-                                    {uint64_t(x.rows), stride});
+    for (int i = 0; i < Whole::MAPS; ++i) {
+      this->maps[i] = make_tensor_map(x.first, Whole::DEPTH, x.cols, stride, Whole::DEPTH / sharers,
+                                      {uint64_t(x.rows), stride}, {}, this->box_lines(i));
+    }
   }
 
-  __device__ __forceinline__ void load(typename Whole::Tile& tile, const WorkTile& work, int first,
-                                       int k0, Mbarrier& full) const {
-    this->load_from(tile, {min(work.k_end - k0 - Whole::DEPTH, 0), first, k0}, full);
+  __device__ __forceinline__ auto loader(const WorkTile& work, int first) const {
+    return [=, load = this->boxes_from(first)](typename Whole::Tile& tile, int k0, Mbarrier& full) {
+      load(tile, min(work.k_end - k0 - Whole::DEPTH, 0), /*inner=*/k0, 0, full);
+    };
   }
 };
 
@@ -67,5 +70,5 @@ void gemm(const Batch& batch) {
       batch.offs.first, batch.inner, m, k, across, ceil_div(batch.c.cols, across * BN)};
   const A a(as_stored(batch.a, A_TRANSPOSED, batch), batch, across);
   const B b(as_stored(batch.b, B_TRANSPOSED, batch), batch, 1);
-  Job{groups, batch, a, b}.launch(tiled_wgmma<Job>, Writer<BN>::Map(batch));
+  Job{groups, nullptr, batch, a, b}.launch(tiled_wgmma<Job>, Writer<BN>::Map(batch));
 }

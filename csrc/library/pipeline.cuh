@@ -9,15 +9,9 @@
 #include "tiles/pipeline_state.cuh"
 #include "tma_operand.cuh"
 
-// In place of a third kind of load, which a whole warp would make.
-struct NoScales {
-  static constexpr int ARRIVALS = 0;
-  struct Tile {};
-};
-
 // The kernel's argument. `Staging` is what each consumer warp needs for its epilogue.
 template <class A, class B, int CONSUMERS, int BLOCKS_PER_SM, class Staging = char,
-          class Scheduler = StreamK, class Scales = NoScales>
+          class Scheduler = StreamK>
 struct Pipeline {
   static constexpr int DEPTH = A::DEPTH, CONSUMER_WARPS = 4 * CONSUMERS;
   static constexpr int THREADS = (CONSUMERS + 1) * WARPGROUP_SIZE;
@@ -28,27 +22,26 @@ struct Pipeline {
     typename B::Tile b;
   };
 
-  // An SM keeps 1 KiB for each of its blocks.
-  static constexpr int ROOM = (MAX_SHARED_BYTES + 1024) / BLOCKS_PER_SM / 1024 * 1024 - 1024;
-  static constexpr int STAGES = (ROOM - CONSUMER_WARPS * sizeof(Staging) - 128) /
-                                (sizeof(Stage) + sizeof(typename Scales::Tile) + 24);
+  // An SM keeps 1 KiB for each of its blocks, and the barriers and work tiles get another.
+  static constexpr int ROOM = ((MAX_SHARED_BYTES + 1024) / BLOCKS_PER_SM / 1024 - 2) * 1024;
+  static constexpr int STAGES = (ROOM - CONSUMER_WARPS * sizeof(Staging)) / sizeof(Stage);
   static_assert(STAGES >= 2, "two stages must fit shared memory");
 
   struct Shared {
     Stage stages[STAGES];
     Staging staging[CONSUMER_WARPS];
-    typename Scales::Tile scales[STAGES];
     Mbarrier full[STAGES];   // all of the stage has landed
     Mbarrier empty[STAGES];  // every consumer warp of the cluster has finished reading it
     WorkTile work[2];        // this tile and the next, with barriers of the same two kinds
     Mbarrier work_full[2], work_empty[2];
+    Mbarrier issued[CONSUMERS][2];  // this consumer has started the last wgmma of a work tile
   };
 
   Scheduler scheduler;
+  const int* only_if;  // if it points to 0, the kernel has nothing to do
   Batch batch;
   A a;
   B b;
-  const int* only_if = nullptr;  // if it points to 0, the kernel has nothing to do
 
   __device__ static Shared& shared() {
     extern __shared__ __align__(1024) uint8_t memory[];
@@ -59,19 +52,27 @@ struct Pipeline {
   struct Reader {
     const int cluster;
     PipelineState<STAGES> state = {};
+    PipelineState<2> turn = {};
 
     // Call take(work, steps) for each work tile. Finding one takes hundreds of dependent
     // instructions, during which the tensor cores would idle, so a producer does it ahead of time.
     template <class Take>
-    __device__ __forceinline__ void for_each(Take take) const {
-      for (PipelineState<2> turn;; turn.advance()) {
-        mbarrier_wait(shared().work_full[turn.stage], turn.phase);
-        const WorkTile& work = shared().work[turn.stage];
+    __device__ __forceinline__ void for_each(Take take) {
+      for (;; turn.advance()) {
+        const WorkTile& work = peek(0);
         const int depth = __shfl_sync(~0u, work.k_end - work.k_begin, 0);  // so known to be uniform
         if (depth < 0) return;
         take(work, (depth + DEPTH - 1) / DEPTH);
         mbarrier_arrive(shared().work_empty[turn.stage]);
       }
+    }
+
+    // This work tile (0) or the next (1). After the last comes one of negative depth.
+    __device__ __forceinline__ const WorkTile& peek(int next) const {
+      PipelineState<2> its = turn;
+      if (next) its.advance();
+      mbarrier_wait(shared().work_full[its.stage], its.phase);
+      return shared().work[its.stage];
     }
 
     // Wait for the next stage, and return its number.
@@ -86,32 +87,33 @@ struct Pipeline {
       const int lane = threadIdx.x % WARP_SIZE;
       if (lane < cluster) mbarrier_arrive_in(lane, shared().empty[stage]);
     }
+
+    __device__ __forceinline__ Mbarrier& issued(int consumer) const {
+      return shared().issued[consumer][turn.stage];
+    }
   };
 
   // The whole kernel. Each consumer warp calls consume(reader, warp).
   template <class Consume>
   __device__ __forceinline__ void run(Consume consume) const {
-    const int warp = uniform_warp_index(), cluster = scheduler.cluster();
-    if (warp == 1 && elected()) a.prefetch(), b.prefetch();
-    if (warp == 0 && elected()) {
-      for (Mbarrier& full : shared().full)
-        mbarrier_init(full, A::ARRIVALS + B::ARRIVALS + Scales::ARRIVALS);
-      for (Mbarrier& empty : shared().empty) mbarrier_init(empty, cluster * CONSUMER_WARPS);
-      for (Mbarrier& full : shared().work_full) mbarrier_init(full, 1);
-      for (Mbarrier& empty : shared().work_empty) mbarrier_init(empty, CONSUMER_WARPS * WARP_SIZE);
-      fence_proxy_async();
+    if (only_if) {
+      wait_for_previous_kernel();
+      if (*only_if == 0) return;
     }
-    cluster > 1 ? cluster_sync() : __syncthreads();
-    wait_for_previous_kernel();
-    allow_next_kernel();
-    if (only_if && *only_if == 0) return;
-
-    if (warp >= CONSUMER_WARPS) {
+    const int warp = uniform_warp_index(), producer = warp - CONSUMER_WARPS;
+    if (warp == 0 && elected()) set_up();
+    cluster_arrive();
+    if (producer >= 0) {
       if constexpr (CONSUMERS > 1) shrink_registers_to<CONSUMERS == 2 ? 40 : 32>();
-      produce(warp - CONSUMER_WARPS);
+      if (producer == 0) return fill(a, &WorkTile::row, &Stage::a);
+      if (producer == 1) return fill(b, &WorkTile::col, &Stage::b);
+      if (producer == 2) return announce();
+      if (elected()) a.prefetch(), b.prefetch();
+      start();
     } else {
       if constexpr (CONSUMERS > 1) grow_registers_to<CONSUMERS == 2 ? 232 : 160>();
-      consume(Reader{cluster}, warp);
+      start();
+      consume(Reader{scheduler.cluster()}, warp);
     }
   }
 
@@ -125,52 +127,68 @@ struct Pipeline {
   }
 
  private:
-  // One thread loads A's tiles, another B's, and a third tells the consumers of the work tiles.
-  __device__ __forceinline__ void produce(int producer) const {
-    Shared& to = shared();
-    if (producer == 0 && elected()) {
-      fill([&](const WorkTile& work, int k0, int s) {
-        a.load(to.stages[s].a, work, work.row, k0, to.full[s]);
-      });
+  __device__ __forceinline__ void set_up() const {
+    Shared& all = shared();
+    for (Mbarrier& full : all.full) mbarrier_init(full, A::ARRIVALS + B::ARRIVALS);
+    for (Mbarrier& empty : all.empty) mbarrier_init(empty, scheduler.cluster() * CONSUMER_WARPS);
+    for (int i = 0; i < 2; ++i) {
+      mbarrier_init(all.work_full[i], 1);
+      mbarrier_init(all.work_empty[i], CONSUMER_WARPS * WARP_SIZE);
+      for (auto& issued : all.issued) mbarrier_init(issued[i], WARPGROUP_SIZE);
     }
-    if (producer == 1 && elected()) {
-      fill([&](const WorkTile& work, int k0, int s) {
-        b.load(to.stages[s].b, work, work.col, k0, to.full[s]);
-      });
-    }
-    if (producer == 2 && elected()) {
-      PipelineState<2> turn;
-      auto announce = [&](const WorkTile& work) {
-        mbarrier_wait(to.work_empty[turn.stage], turn.phase ^ 1);
-        to.work[turn.stage] = work;
-        mbarrier_arrive(to.work_full[turn.stage]);
-        turn.advance();
-      };
-      scheduler.for_each(announce);
-      announce({0, 0, 0, 0, /*k_begin=*/0, /*k_end=*/-1});  // there are no more
-    }
-    if constexpr (Scales::ARRIVALS > 0) {
-      if (producer != 3) return;
-      fill([&](const WorkTile& work, int k0, int s) {
-        Scales::load(to.scales[s], batch, work, k0, to.full[s]);
-      });
-    }
+    fence_proxy_async();
   }
 
-  template <class Load>
-  __device__ __forceinline__ void fill(Load load) const {
-    PipelineState<STAGES> state;
+  // Every warp comes here once, before it touches a barrier or global memory.
+  __device__ __forceinline__ void start() const {
+    cluster_wait();
+    wait_for_previous_kernel();
+    allow_next_kernel();
+  }
+
+  // A small product feels the wait for its first load. So a producer finds its first work tile
+  // while the barriers are being set up, unless that takes global memory.
+  template <class Take>
+  __device__ __forceinline__ void produce(Take take) const {
+    bool started = !std::is_same_v<Scheduler, StreamK>;
+    if (started) start();
     scheduler.for_each([&](const WorkTile& work) {
+      if (!started) start(), started = true;  // StreamK has work for every block
+      take(work);
+    });
+  }
+
+  __device__ __forceinline__ void announce() const {
+    PipelineState<2> turn;
+    auto put = [&](const WorkTile& work) {
+      if (elected()) {
+        mbarrier_wait(shared().work_empty[turn.stage], turn.phase ^ 1);
+        shared().work[turn.stage] = work;
+        mbarrier_arrive(shared().work_full[turn.stage]);
+      }
+      turn.advance();
+    };
+    produce(put);
+    put({0, 0, 0, 0, /*k_begin=*/0, /*k_end=*/-1});
+  }
+
+  template <class Operand, class Tile>
+  __device__ __forceinline__ void fill(const Operand& operand, int WorkTile::* first,
+                                       Tile Stage::* tile) const {
+    PipelineState<STAGES> state;
+    auto wait_for_room = [&] { mbarrier_wait(shared().empty[state.stage], state.phase ^ 1); };
+    produce([&](const WorkTile& work) {
+      if (!elected()) return;  // always the same lane
+      const auto load = operand.loader(work, work.*first);
 #pragma unroll 1
       for (int k0 = work.k_begin; k0 < work.k_end; k0 += DEPTH, state.advance()) {
-        mbarrier_wait(shared().empty[state.stage], state.phase ^ 1);  // emptied in the phase before
-        load(work, k0, state.stage);
+        wait_for_room();
+        load(shared().stages[state.stage].*tile, k0, shared().full[state.stage]);
       }
     });
     // The block must not leave while its neighbour may still signal it.
+    if (scheduler.cluster() == 1 || !elected()) return;
 #pragma unroll 1
-    for (int s = 0; scheduler.cluster() > 1 && s < STAGES; ++s, state.advance()) {
-      mbarrier_wait(shared().empty[state.stage], state.phase ^ 1);
-    }
+    for (int s = 0; s < STAGES; ++s, state.advance()) wait_for_room();
   }
 };

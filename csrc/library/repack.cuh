@@ -18,33 +18,36 @@ struct alignas(16) Chunk {
 };
 
 // The source may be misaligned, so it is read an element at a time. To keep those reads coalesced,
-// a warp's lanes lie along its contiguous side: DOWN a column if it is transposed.
+// a warp's lanes lie along its contiguous side. If that is DOWN a column, only enough of them do to
+// fill a sector, so that the writes fill theirs too.
 template <bool DOWN, class Put>
 __global__ void __launch_bounds__(THREADS)
     copy(Operand from, entry::Matrices<Element> to, int inner, Put put) {
+  constexpr int HEIGHT = DOWN ? 2 * CHUNK : 1;  // of what a warp takes in one turn
   if (!put.wanted()) return;
   const int across = ceil_div(from.cols, COLS), down = ceil_div(from.rows, ROWS);
   const int matrix = blockIdx.x / across / down;
-  const int lane = threadIdx.x % WARP_SIZE, turn = threadIdx.x / WARP_SIZE * TURNS;
-  const int row = blockIdx.x / across % down * ROWS + (DOWN ? lane : turn);
-  const int col = blockIdx.x % across * COLS + (DOWN ? turn : lane) * CHUNK;
+  const int lane = threadIdx.x % WARP_SIZE, warp = threadIdx.x / WARP_SIZE;
+  const int row = blockIdx.x / across % down * ROWS + (DOWN ? lane % HEIGHT : warp * TURNS);
+  const int col = blockIdx.x % across * COLS + (DOWN * warp * TURNS + lane / HEIGHT) * CHUNK;
   const int rows_left = from.rows - row, cols_left = from.cols - col;
   const Element* source = from.matrix(matrix / inner, matrix % inner) + from.offset(row, col);
   Element* target = to.matrix(matrix / inner, matrix % inner) + to.offset(row, col);
+  auto turn = [](int t) { return int2{t * HEIGHT % ROWS, t * HEIGHT / ROWS * COLS / HEIGHT}; };
 
   Chunk chunks[TURNS] = {};  // every load starts before the first store waits for one
 #pragma unroll
   for (int t = 0; t < TURNS; ++t) {
+    const auto [y, x] = turn(t);
 #pragma unroll
     for (int j = 0; j < CHUNK; ++j) {
-      const int y = DOWN ? 0 : t, x = DOWN ? t * CHUNK + j : j;
-      if (y < rows_left && x < cols_left) chunks[t].elements[j] = source[from.offset(y, x)];
+      if (y < rows_left && x + j < cols_left) chunks[t].elements[j] = source[from.offset(y, x + j)];
     }
   }
 #pragma unroll
   for (int t = 0; t < TURNS; ++t) {
-    const int y = DOWN ? 0 : t, x = DOWN ? t * CHUNK : 0;
-    if (y >= rows_left || x >= cols_left) return;
+    const auto [y, x] = turn(t);
+    if (y >= rows_left || x >= cols_left) continue;
     put(&target[y * to.row_stride + x], reinterpret_cast<uint4&>(chunks[t]));
   }
 }

@@ -80,7 +80,7 @@ void gemm(const Batch& given) {
                             reinterpret_cast<__half*>(memory));
 
   const StreamK scheduler(batch, SIDE, SIDE, Job::DEPTH);
-  const Job job{scheduler, batch, both_parts<A>(split.a, a, batch, scheduler.across),
+  const Job job{scheduler, nullptr, batch, both_parts<A>(split.a, a, batch, scheduler.across),
                 both_parts<B>(split.b, b, batch, scheduler.down)};
   job.launch(three_products, split);
   launch_fix_up(batch, scheduler);

@@ -101,7 +101,7 @@ inline void multiply(const Batch& batch, float* memory, const int* only_if = nul
   low.first += apart;
   const int sharers = pick<false>(scheduler.across, scheduler.down);
   const Pair<Y> y{{high, batch, sharers}, {low, batch, sharers}};
-  Job{scheduler, batch, pick<true>(x, y), pick<false>(x, y), only_if}.launch(three_products);
+  Job{scheduler, only_if, batch, pick<true>(x, y), pick<false>(x, y)}.launch(three_products);
   launch_fix_up(batch, scheduler);
 }
 

@@ -24,6 +24,10 @@ struct WorkTile {
   int slot = -1;  // in the workspace, if the tile is shared
 };
 
+// A vector store needs its registers in a row. With a copy there, the compiler stays free to keep
+// the accumulators where no FFMA has a register bank conflict.
+__device__ __forceinline__ float copied(float x) { return x + 0; }
+
 // It is made on the host. A worker is a cluster of blocks, or a lone block.
 struct StreamK {
   int rows, cols, depth;  // of a block's tile, and of one step of K
@@ -76,9 +80,12 @@ struct StreamK {
   template <class Take>
   __device__ __forceinline__ void for_each(Take take) const {
     const int shift = cluster() / 2, rank = blockIdx.x & shift;
-    for (int item = blockIdx.x >> shift; item < items; item += gridDim.x >> shift) {
+    for (int turn = blockIdx.x >> shift; turn < items; turn += gridDim.x >> shift) {
+      int item = turn;
       Place from = {item, 0}, to = {item + 1, 0};
-      if (__builtin_expect(item >= whole, false)) from = start(item), to = start(item + 1);
+      if (__builtin_expect(item >= whole, false)) {
+        item = whole + share_for(turn - whole), from = start(item), to = start(item + 1);
+      }
 #pragma unroll 1
       for (int tile = from.tile; tile < to.tile + (to.step > 0); ++tile) {
         WorkTile work = whole_tile(tile, rank);
@@ -106,13 +113,22 @@ struct StreamK {
       if (work.row + own >= m) return;
       float2* pairs = reinterpret_cast<float2*>(partial(work.slot, own, x)) + lane % 4;
 #pragma unroll
-      for (int j = 0; j < FRAGMENTS; ++j) pairs[4 * j] = {acc[j][2 * half], acc[j][2 * half + 1]};
+      for (int j = 0; j < FRAGMENTS; ++j) {
+        pairs[4 * j] = {copied(acc[j][2 * half]), copied(acc[j][2 * half + 1])};
+      }
     }
   }
 
   struct Place {
     int tile, step;
   };
+
+  // If each tile has the same shares, neighbouring workers take the same range of K in neighbouring
+  // tiles. They then ask L2 for the same lines at the same time, which is far cheaper.
+  __device__ __forceinline__ int share_for(int turn) const {
+    if (shares.value % shared != 0) return turn;
+    return turn % shared * (shares.value / shared) + turn / shared;
+  }
 
   // Share number i starts i * shared / shares tiles after the last whole one.
   __device__ __forceinline__ Place start(int item) const {
@@ -137,7 +153,8 @@ struct StreamK {
 constexpr int FIX_UP_THREADS = 128;
 
 // A thread makes four outputs of a shared tile.
-__global__ void __launch_bounds__(FIX_UP_THREADS) fix_up(Batch batch, StreamK s) {
+template <int IN_FLIGHT>
+__global__ void __launch_bounds__(FIX_UP_THREADS, 4) fix_up(Batch batch, StreamK s) {
   const int index = blockIdx.x * FIX_UP_THREADS + threadIdx.x, shift = s.cluster() / 2;
   const int nth = index / s.slot_fours >> shift, rank = index / s.slot_fours & shift;
   const int y = index % s.slot_fours / s.row_fours, x = index % s.row_fours * 4;
@@ -156,8 +173,8 @@ __global__ void __launch_bounds__(FIX_UP_THREADS) fix_up(Batch batch, StreamK s)
   wait_for_previous_kernel();
 
   float acc[4] = {};
-  add_in_order(acc, reinterpret_cast<const float4*>(mine), last - first + 1,
-               s.slot_fours.value << shift);
+  add_in_order<IN_FLIGHT>(acc, reinterpret_cast<const float4*>(mine), last - first + 1,
+                          s.slot_fours.value << shift);
   store4(batch.problem(work.outer, work.inner), work.row + y, work.col + x, acc);
 }
 
@@ -166,5 +183,6 @@ inline void launch_fix_up(const Batch& batch, const StreamK& s) {
   if (!s.partials) return;
   const int64_t threads = int64_t(s.shared.value) * s.cluster() * s.slot_fours.value;
   const unsigned blocks = ceil_div(threads, FIX_UP_THREADS);
-  launch_dependent(fix_up, {blocks, FIX_UP_THREADS}, batch.stream, batch, s);
+  const auto kernel = s.shares.value > 4 * s.shared.value ? fix_up<16> : fix_up<4>;
+  launch_dependent(kernel, {blocks, FIX_UP_THREADS}, batch.stream, batch, s);
 }

@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     Writer<COLS> writer(job.batch, p, c, Job::shared().staging[warp]);
     float acc[BN / 8][4] = {}, gated[COLS / 8][4];
     reader.for_each([&](const WorkTile& work, int steps) {
-      multiply<Job>(acc, work, steps, warp, reader, writer);
+      multiply<Job>(acc, work, steps, warp, reader);
       gate(gated, acc, p, work.col);
       writer.take(work, 16 * warp, gated);
     });
@@ -61,5 +61,5 @@ void gemm(const Batch& batch) {
     return Half(as_stored(b, B_TRANSPOSED, batch), batch, scheduler.down);
   };
   const A a(as_stored(batch.a, A_TRANSPOSED, batch), batch, scheduler.across);
-  Job{scheduler, batch, a, {half(0), half(1)}}.launch(swiglu, Writer<COLS>::Map(batch));
+  Job{scheduler, nullptr, batch, a, {half(0), half(1)}}.launch(swiglu, Writer<COLS>::Map(batch));
 }

@@ -39,6 +39,6 @@ void gemm(const Batch& batch) {
             pick<true>(scheduler.across, scheduler.down));
   const Y y(as_stored(y_of(batch), false, batch), batch,
             pick<false>(scheduler.across, scheduler.down));
-  Job{scheduler, batch, pick<true>(x, y), pick<false>(x, y)}.launch(tf32);
+  Job{scheduler, nullptr, batch, pick<true>(x, y), pick<false>(x, y)}.launch(tf32);
   launch_fix_up(batch, scheduler);
 }

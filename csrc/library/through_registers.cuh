@@ -63,29 +63,32 @@ template <class Job>
 __device__ __forceinline__ void write_tile(const Job& job, const WorkTile& work, int warp,
                                            const float (&acc)[BY / 8][4]) {
   const Problem p = job.batch.problem(work.outer, work.inner);
-  if constexpr (!SWAP) {
-    if (work.slot >= 0) return job.scheduler.put_fragments(work, 16 * warp, 0, acc);
-    return store_fragments(p, work.row + 16 * warp, work.col, acc);
-  }
-  const int lane = threadIdx.x % WARP_SIZE, x = 16 * warp + lane / 4;
+  const int lane = threadIdx.x % WARP_SIZE;
+  const int rows = int(p.m) - work.row, cols = int(p.n) - work.col;
   auto for_each_output = [&](auto put) {
 #pragma unroll
     for (int j = 0; j < BY / 8; ++j) {
 #pragma unroll
-      for (int i = 0; i < 4; ++i) put(8 * j + lane % 4 * 2 + i % 2, x + i / 2 * 8, acc[j][i]);
+      for (int i = 0; i < 4; ++i) {
+        const int x = 16 * warp + lane / 4 + i / 2 * 8, y = 8 * j + lane % 4 * 2 + i % 2;
+        put(SWAP ? y : x, SWAP ? x : y, acc[j][i]);
+      }
     }
   };
   if (work.slot >= 0) {
+    if (!SWAP) return job.scheduler.put_fragments(work, 16 * warp, 0, acc);
     float* slot = job.scheduler.partial(work.slot, 0, 0);
     for_each_output([&](int y, int x, float sum) {
-      if (work.row + y < work.row_end) slot[y * BX + x] = sum;
+      if (y < rows) slot[y * BX + x] = sum;
     });
-  } else if (p.beta == 0 && work.row + BY <= p.m && work.col + BX <= p.n) {
+  } else if (p.beta != 0) {
+    for_each_output([&](int y, int x, float sum) { store(p, work.row + y, work.col + x, sum); });
+  } else if (!SWAP && cols >= BY && (reinterpret_cast<uintptr_t>(p.c) | 4 * p.ldc) % 16 == 0) {
+    store_fragments(p, work.row + 16 * warp, work.col, acc);
+  } else {
     float* corner = &p.c[work.row * p.ldc + work.col];
     for_each_output([&](int y, int x, float sum) {
-      corner[y * p.ldc + x] = p.epilogue(sum, work.row + y, work.col + x);
+      if (y < rows && x < cols) corner[y * p.ldc + x] = p.epilogue(sum, work.row + y, work.col + x);
     });
-  } else {
-    for_each_output([&](int y, int x, float sum) { store(p, work.row + y, work.col + x, sum); });
   }
 }

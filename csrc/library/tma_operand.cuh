@@ -8,31 +8,25 @@
 #include "stream_k.cuh"
 #include "tiles/tensor_map.cuh"
 
-// A tensor map for one operand of a batch, which may be broadcast along either axis.
-struct BatchMap {
-  CUtensorMap map;
-  int outer_step, inner_step;  // 0 along an axis where the operand is broadcast, otherwise 1
+// A tensor map for one operand of a batch, whose rows must be aligned.
+template <class T>
+CUtensorMap batch_map(const entry::Matrices<T>& x, const Batch& batch, uint32_t box_rows,
+                      uint32_t box_cols = 128 / sizeof(T)) {
+  auto axis = [](uint64_t size, uint64_t stride) {
+    return size > 1 && stride != 0 ? BatchAxis{size, stride} : BatchAxis{};
+  };
+  return make_tensor_map(x.first, x.rows, x.cols, axis(x.rows, x.row_stride).stride, box_rows,
+                         axis(batch.inner, x.inner_stride), axis(batch.outer, x.outer_stride),
+                         box_cols);
+}
 
-  BatchMap() = default;
-
-  // The operand's rows must be aligned.
-  template <class T>
-  BatchMap(const entry::Matrices<T>& x, const Batch& batch, uint32_t box_rows)
-      : outer_step(x.outer_stride != 0), inner_step(x.inner_stride != 0) {
-    auto axis = [](uint64_t size, uint64_t stride) {
-      return size > 1 && stride != 0 ? BatchAxis{size, stride} : BatchAxis{};
-    };
-    map = make_tensor_map(x.first, x.rows, x.cols, axis(x.rows, x.row_stride).stride, box_rows,
-                          axis(batch.inner, x.inner_stride), axis(batch.outer, x.outer_stride));
-  }
-
-  __device__ __forceinline__ Corner corner(const WorkTile& work, int row, int col) const {
-    return {row, col, work.inner * inner_step, work.outer * outer_step};
-  }
-};
-
-// A tile has WIDTH rows of A or columns of B, and 128 bytes of K. In a K-major operand it is one
-// box. In an MN-major one it is several square boxes, since none may be wider than 128 bytes.
+// A tile has WIDTH lines, which are rows of A or columns of B, and 128 bytes of K. In a K-major
+// operand it is one box. In an MN-major one it is several square boxes, since none may be wider
+// than 128 bytes.
+//
+// TMA takes longer over the zeros past a tensor's edge than over real rows. So the last tile
+// loads only the lines that exist, and has a smaller box to end on. The rest of it is garbage,
+// which only reaches accumulators past C's edge.
 template <class T, int WIDTH, bool MN_MAJOR>
 struct TmaOperand {
   static constexpr int DEPTH = 128 / sizeof(T), ARRIVALS = 1;
@@ -50,34 +44,61 @@ struct TmaOperand {
     }
   };
 
-  int sharers, part_rows;  // each of the blocks that need a tile loads some rows of every box
-  BatchMap map;
+  // For a whole box, the last tile's last box and, if it is narrower, any other tile's last box.
+  static constexpr int MAPS = BOXES * BOX_ROWS > WIDTH ? 3 : 2;
+  CUtensorMap maps[MAPS];
+  int last_first, last_lines;  // of the last tile
+  int sharers;                 // each of the blocks that need a tile loads some rows of every box
+  int outer_step, inner_step;  // 0 along an axis where the operand is broadcast, otherwise 1
 
-  // `x` has the operand's own layout in memory, with aligned rows. A box shrinks to fit an operand
-  // with few rows. The rest of the tile is then garbage, which only reaches accumulators past C's
-  // edge.
+  // `x` has the operand's own layout in memory, with aligned rows.
   template <class U>
   TmaOperand(const entry::Matrices<const U>& x, const Batch& batch, int sharers)
-      : sharers(sharers),
-        part_rows(std::min<int64_t>(BOX_ROWS / sharers, MN_MAJOR ? DEPTH : x.rows)),
-        map(reinterpret_cast<const entry::Matrices<const T>&>(x), batch, part_rows) {}
-
-  __device__ __forceinline__ void prefetch() const { tma_prefetch(map.map); }
-
-  // Load this block's part of the tile that starts at row or column `first`.
-  __device__ __forceinline__ void load(Tile& tile, const WorkTile& work, int first, int k0,
-                                       Mbarrier& full) const {
-    load_from(tile, MN_MAJOR ? map.corner(work, k0, first) : map.corner(work, first, k0), full);
+      : sharers(sharers), outer_step(x.outer_stride != 0), inner_step(x.inner_stride != 0) {
+    // A box is a multiple of 16 bytes wide, and a second sharer's rows start at a multiple of 8.
+    const int lines = MN_MAJOR ? x.cols : x.rows;
+    const int unit = MN_MAJOR ? 16 / sizeof(T) : sharers == 1 ? 1 : 16;
+    last_first = (lines - 1) / WIDTH * WIDTH;
+    last_lines = ceil_div(lines - last_first, unit) * unit;
+    const auto& matrices = reinterpret_cast<const entry::Matrices<const T>&>(x);
+    for (int i = 0; i < MAPS; ++i) {
+      maps[i] = batch_map(matrices, batch, (MN_MAJOR ? DEPTH : box_lines(i)) / sharers,
+                          MN_MAJOR ? box_lines(i) : DEPTH);
+    }
   }
 
-  __device__ __forceinline__ void load_from(Tile& tile, Corner at, Mbarrier& full) const {
-    const int top = (blockIdx.x & (sharers - 1)) * (BOX_ROWS / 2);
-    mbarrier_arrive_expecting(full, BOXES * sharers * part_rows * 128);  // whoever sends them
-    at.row += top;
+  int box_lines(int map) const {
+    return map == 0 ? BOX_ROWS : ((map == 1 ? last_lines : WIDTH) - 1) % BOX_ROWS + 1;
+  }
+
+  __device__ __forceinline__ void prefetch() const {
+    for (const CUtensorMap& map : maps) tma_prefetch(map);
+  }
+
+  // Returns load(tile, k0, full), for this block's part of the tiles that start at line `first`.
+  __device__ __forceinline__ auto loader(const WorkTile& work, int first) const {
+    const int inner = work.inner * inner_step, outer = work.outer * outer_step;
+    return [=, load = boxes_from(first)](Tile& tile, int k0, Mbarrier& full) {
+      load(tile, k0, inner, outer, full);
+    };
+  }
+
+  __device__ __forceinline__ auto boxes_from(int first) const {
+    const bool is_last = first >= last_first;
+    const int lines = is_last ? last_lines : WIDTH;
+    const int top = (blockIdx.x & (sharers - 1)) * (MN_MAJOR ? DEPTH : lines) / 2;
+    if (first >= last_first + WIDTH) first = last_first;  // a cluster's block may have no tile
+    return [=](Tile& tile, int k0, int inner, int outer, Mbarrier& full) {
+      mbarrier_arrive_expecting(full, lines * 128);  // whoever sends them
+      Corner at = {(MN_MAJOR ? k0 : first) + top, MN_MAJOR ? first : k0, inner, outer};
 #pragma unroll
-    for (int box = 0; box < BOXES; ++box, at.col += DEPTH) {
-      tma_multicast(tile.boxes[box].elements[top], map.map, at, full, sharers);
-    }
+      for (int box = 0; box < BOXES; ++box, at.col += DEPTH) {
+        const int left = lines - box * BOX_ROWS;
+        if (box > 0 && left <= 0) break;
+        const CUtensorMap& from = maps[left >= BOX_ROWS ? 0 : is_last ? 1 : MAPS - 1];
+        tma_multicast(tile.boxes[box].elements[top], from, at, full, sharers);
+      }
+    };
   }
 };
 
@@ -98,10 +119,11 @@ struct Pair {
 
   __device__ __forceinline__ void prefetch() const { first.prefetch(), second.prefetch(); }
 
-  __device__ __forceinline__ void load(Tile& tile, const WorkTile& work, int from, int k0,
-                                       Mbarrier& full) const {
-    first.load(tile.first, work, from, k0, full);
-    second.load(tile.second, work, from, k0, full);
+  __device__ __forceinline__ auto loader(const WorkTile& work, int from) const {
+    return [one = first.loader(work, from), other = second.loader(work, from)](Tile& tile, int k0,
+                                                                               Mbarrier& full) {
+      one(tile.first, k0, full), other(tile.second, k0, full);
+    };
   }
 };
 

@@ -11,6 +11,6 @@ void gemm(const Batch& batch) {
   const StreamK scheduler(batch, BM, BN, Job::DEPTH, Writer<BN>::READS_C);
   const A a(as_stored(batch.a, A_TRANSPOSED, batch), batch, scheduler.across);
   const B b(as_stored(batch.b, B_TRANSPOSED, batch), batch, scheduler.down);
-  Job{scheduler, batch, a, b}.launch(tiled_wgmma<Job>, Writer<BN>::Map(batch));
+  Job{scheduler, nullptr, batch, a, b}.launch(tiled_wgmma<Job>, Writer<BN>::Map(batch));
   launch_fix_up(batch, scheduler);
 }

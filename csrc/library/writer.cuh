@@ -7,7 +7,7 @@
 #include "epilogue/store_fragments.cuh"
 #include "tma_operand.cuh"
 
-// Straight from the registers: for fp32, for a narrow tile, and for a block that has only one.
+// Straight from the registers: for fp32, and for a narrow tile.
 template <int FRAGMENTS>
 struct DirectWriter {
   using Staging = char;
@@ -28,18 +28,15 @@ struct DirectWriter {
     if (work.row + y < work.row_end) store_fragments(p, work.row + y, work.col, acc);
   }
 
-  __device__ void send_one() {}
   __device__ void finish() {}
 };
 
 #ifndef LADDER_FP32_OUTPUT
   #include "epilogue/deferred_store.cuh"
 
-// Through shared memory and TMA, partly during the next tile. It may use SPARE registers.
-template <int FRAGMENTS, int SPARE, int SLOTS>
+// Through shared memory and TMA.
+template <int FRAGMENTS, int SLOTS>
 struct StagedWriter {
-  static constexpr int HELD =
-      std::clamp(std::min(ceil_div(FRAGMENTS, 8) - SLOTS, SPARE / 32), 0, 2);
   static constexpr bool READS_C = false;
 
   struct alignas(1024) Staging {
@@ -48,20 +45,20 @@ struct StagedWriter {
 
   struct Map {
     bool usable;
-    BatchMap c;
+    CUtensorMap c;
 
     explicit Map(const Batch& batch)
         : usable(batch.c.has_aligned_rows() && batch.c.cols % 8 == 0),
-          c(usable ? BatchMap(batch.c, batch, 16) : BatchMap{}) {}
+          c(usable ? batch_map(batch.c, batch, 16) : CUtensorMap{}) {}
   };
 
   const Batch& batch;
   const Map& map;
-  DeferredStore<FRAGMENTS, HELD, SLOTS> deferred;
+  DeferredStore<FRAGMENTS, /*HELD=*/0, SLOTS> boxes;
 
   __device__ StagedWriter(const Batch& batch, const Problem& p, const Map& map, Staging& staging)
-      : batch(batch), map(map), deferred(p, map.c.map, staging.slots) {
-    if (threadIdx.x == 0 && map.usable) tma_prefetch(map.c.map);
+      : batch(batch), map(map), boxes(p, map.c, staging.slots) {
+    if (threadIdx.x == 0 && map.usable) tma_prefetch(map.c);
   }
 
   // TMA stops at the end of C by itself, but not at the end of a group.
@@ -70,21 +67,20 @@ struct StagedWriter {
     const int row = work.row + y, rows = work.row_end - row;
     const bool by_tma = map.usable && (rows >= 16 || work.row_end == batch.c.rows);
     Output* matrix = batch.c.matrix(work.outer, work.inner);
-    deferred.send_all();
-    deferred.take({map.c.corner(work, row, work.col), matrix, rows, by_tma}, acc);
+    const int inner = batch.c.inner_stride ? work.inner : 0;  // groups of rows have one C
+    boxes.take({{row, work.col, inner, work.outer}, matrix, rows, by_tma}, acc);
   }
 
-  __device__ __forceinline__ void send_one() { deferred.send_one(); }
-  __device__ __forceinline__ void finish() { deferred.finish(); }
+  __device__ __forceinline__ void finish() { boxes.finish(); }
 };
 
 // Three consumers leave room for only one box each.
-template <bool STAGED, int FRAGMENTS, int CONSUMERS, int SPARE>
-using WriterFor = std::conditional_t<STAGED && FRAGMENTS >= 8,
-                                     StagedWriter<FRAGMENTS, SPARE, CONSUMERS == 3 ? 1 : 2>,
-                                     DirectWriter<FRAGMENTS>>;
+template <int FRAGMENTS, int CONSUMERS>
+using WriterFor =
+    std::conditional_t<FRAGMENTS >= 8, StagedWriter<FRAGMENTS, CONSUMERS == 3 ? 1 : 2>,
+                       DirectWriter<FRAGMENTS>>;
 #else
-template <bool STAGED, int FRAGMENTS, int CONSUMERS, int SPARE>
+template <int FRAGMENTS, int CONSUMERS>
 using WriterFor = DirectWriter<FRAGMENTS>;
 #endif
 

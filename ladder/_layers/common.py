@@ -9,13 +9,12 @@ from torch import Tensor
 from ladder._build.card import Card, card_of
 from ladder._errors import Unsupported
 from ladder._matmul.choice import WGMMA_ARCH
+from ladder._matmul.plan import MAX_SIDE
 from ladder._product.batch import View
 from ladder._run.arguments import check_apart
 from ladder._run.operands import check_operand
 from ladder._run.operator import define, needs_dispatcher
 from ladder._sim.limits import check_size
-
-_MAX_SIDE = 2**30
 
 
 def operator(
@@ -48,8 +47,8 @@ def check_sides(shape: tuple[int, int, int], device: torch.device) -> None:
         raise ValueError(f"the tensors are on {device}: move them to a CUDA device or the CPU")
     if torch.compiler.is_compiling():
         return
-    if max(shape) > _MAX_SIDE:
-        raise ValueError(f"the kernels take at most {_MAX_SIDE} rows or columns")
+    if max(shape) > MAX_SIDE:
+        raise ValueError(f"the kernels take at most {MAX_SIDE} rows or columns")
     if device.type == "cpu" and min(shape) > 0:
         check_size(shape, traced=False)
 

@@ -22,12 +22,12 @@ from ladder._run.launch import Launch
 from ladder._run.operator import direct_apply
 
 
-def _swiglu(both: Tensor) -> Tensor:
+def swiglu(both: Tensor) -> Tensor:
     gate, up = both.chunk(2, -1)
     return torch.nn.functional.silu(gate) * up
 
 
-_UNFUSED: dict[str | None, Callable[[Tensor], Tensor]] = {None: lambda x: x, "swiglu": _swiglu}
+_UNFUSED: dict[str | None, Callable[[Tensor], Tensor]] = {None: lambda x: x, "swiglu": swiglu}
 _UNFUSED.update(ACTIVATIONS.items())
 
 
@@ -174,7 +174,7 @@ def _run(
         if x.shape[-1] == 0:  # a sum of nothing is 0, and so is a sum of one zero
             x, weight = x.new_zeros(*shape[:-1], 1), x.new_zeros(len(weight), 1)
         return _run(x.contiguous(), weight, bias, activation, residual, precision)
-    y, others = x.new_empty(shape), {}
+    y, others = x.new_empty(size=shape), {}
     if bias is not None:
         others["bias"] = bias.contiguous()
     if residual is not None:

@@ -16,6 +16,7 @@ from ladder._run.launch import Launch
 from ladder._run.operands import block_shapes, check_operand
 
 _TYPES = {FP8: "e4m3", torch.float8_e5m2: "e5m2"}
+_SCALES_DELAY = 0.4  # µs for a load of block scales, which are fetched only one step ahead
 
 
 def scaled_mm(
@@ -102,7 +103,7 @@ def _run(
 def _launch(a: View, b: View, c: View, scaling: str, has_bias: bool) -> Launch:
     gpu, product, blocks = hopper("scaled_mm", a.device), one_product(a, b, c), scaling == "block"
     tiles = [each for each in SCALED if not blocks or 256 % each.cols == 0]
-    tile, schedule = choose(product, tiles, 1, gpu)
+    tile, schedule = choose(product, tiles, 1, gpu, least_step=_SCALES_DELAY * blocks)
     fused = [f"{scaling.upper()}_SCALES"] * (not blocks) + ["BIAS"] * has_bias
     if (a.dtype, b.dtype) != (FP8, FP8):
         fused.append(f'FP8_TYPES ".{_TYPES[a.dtype]}.{_TYPES[b.dtype]}"')

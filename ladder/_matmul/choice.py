@@ -89,11 +89,17 @@ def options(
 
 
 def choose(
-    products: Products, tiles: Sequence[Tile], itemsize: int, gpu: Card, *, share: bool = True
+    products: Products,
+    tiles: Sequence[Tile],
+    itemsize: int,
+    gpu: Card,
+    *,
+    share: bool = True,
+    least_step: float = 0,
 ) -> Choice:
     def microseconds(choice: Choice) -> float:
         amounts = cost.amounts(products, *choice, itemsize, gpu.sm_count)
-        return float(cost.estimate(amounts, cost.prices(choice.tile)))
+        return float(cost.estimate(amounts, cost.prices(choice.tile), least_step))
 
     return min(options(products, tiles, itemsize, gpu.sm_count, share=share), key=microseconds)
 

@@ -16,7 +16,6 @@ from ladder._product.batch import Matrices, Products
 from ladder._run.launch import Schedule
 
 COSTS = Path(__file__).with_name("costs.json")
-_L2_SHARE = 24e6  # bytes of operands that stay in L2 while blocks read them at different times
 
 
 class Amounts(NamedTuple):
@@ -31,27 +30,32 @@ class Amounts(NamedTuple):
     # Each file has one price for these. They add to the math,
     strided_steps: float  # steps, for each operand that goes the slower way to the math units
     narrow_stores: float  # bytes of C on the busiest SM, if its rows are not whole cache lines
+    scalar_stores: float  # the same, if they are not even aligned
     converted: float  # steps and tiles in which the FMA kernel widens 16-bit values
     # or to what the busiest SM takes in,
     fill: float
     fill_straddling: float  # for rows of a box that lie across two cache lines
     # or to the traffic through L2,
-    l2_a: float
-    l2_b: float  # without clusters. Neighbouring blocks then ask for the same B, which is cheaper
-    l2_b_in_clusters: float
+    l2_a: float  # without clusters. Neighbouring blocks then ask for the same B, which is cheaper
+    l2_b: float
     l2_straddling: float
+    l2_a_in_clusters: float
+    l2_b_in_clusters: float
+    l2_straddling_in_clusters: float
+    l2_alone: float  # of uneven shares, whose neighbours are elsewhere along K
+    l2_writes: float
     l2_sectors: float  # for rows that also end inside a sector
     # or to that through DRAM,
     reads: float
     writes: float
-    rereads: float  # by shares that reach the same rows and columns at different times
     # or come on top.
-    last_stores: float  # bytes of C that the last wave writes, with no math left to hide them
+    first_loads: float  # straddling bytes of the first stage, which no math can hide
+    last_stores: float  # bytes of C that the last wave writes, likewise
     clusters: float
     fix_ups: float
     partials: float
-    sharers: float  # of a tile, which the fix-up adds one after another
     passes: float  # kernels that repack or split an operand first
+    pass_blocks: float  # their blocks, which small matrices leave mostly idle
     passed: float  # and their bytes
     turned: float  # those that are transposed on the way
 
@@ -59,39 +63,32 @@ class Amounts(NamedTuple):
 OWN_PRICES = Amounts._fields[:5]
 
 
-def estimate(x: Amounts, price: Mapping[str, Any]) -> Any:
-    """The busiest SM's math sets the time, unless its loads, L2 or DRAM are slower still."""
+def _run_of(first: str, last: str) -> tuple[str, ...]:
+    names = Amounts._fields
+    return names[names.index(first) : names.index(last) + 1]
 
-    def cost(*names: str) -> Any:
+
+_LIMITS = (
+    _run_of("steps", "converted"),
+    _run_of("fill", "fill_straddling"),
+    _run_of("l2_a", "l2_sectors"),
+    _run_of("reads", "writes"),
+)
+_ON_TOP = ("launch", *_run_of("first_loads", "turned"))
+
+
+def estimate(x: Amounts, price: Mapping[str, Any], least_step: float = 0) -> Any:
+    """The busiest SM's math sets the time, unless its loads, L2 or DRAM are slower still.
+
+    `least_step` is for a kernel that waits for a load from global memory in every step.
+    """
+
+    def cost(names: tuple[str, ...]) -> Any:
         return sum(getattr(x, name) * price[name] for name in names)
 
-    limits = (
-        cost(
-            "steps",
-            "serial_steps",
-            "mean_steps",
-            "tiles",
-            "strided_steps",
-            "narrow_stores",
-            "converted",
-        ),
-        cost("fill", "fill_straddling"),
-        cost("l2_a", "l2_b", "l2_b_in_clusters", "l2_straddling", "l2_sectors"),
-        cost("reads", "writes", "rereads"),
-    )
+    limits = [*map(cost, _LIMITS), *[x.serial_steps * least_step] * (least_step > 0)]
     power = price["overlap"]  # with an infinite one, they would hide each other perfectly
-    slowest = sum(limit**power for limit in limits) ** (1 / power)
-    return slowest + cost(
-        "launch",
-        "last_stores",
-        "clusters",
-        "fix_ups",
-        "partials",
-        "sharers",
-        "passes",
-        "passed",
-        "turned",
-    )
+    return sum(limit**power for limit in limits) ** (1 / power) + cost(_ON_TOP)
 
 
 @functools.cache
@@ -130,6 +127,7 @@ class Load(NamedTuple):
     sectors: float
     strided: bool
     passes: int
+    blocks: int
     passed: float
     turned: float
 
@@ -153,13 +151,14 @@ def _load(products: Products, tile: Tile, is_a: bool, itemsize: int) -> Load:
 
     turned = parts * whole * (mn_major and needs_k_major)
     mn_major &= not needs_k_major
+    rows, cols = (operand.cols, operand.rows) if mn_major else (operand.rows, operand.cols)
+    count = elements(products, operand) // (rows * cols)
+    blocks = copied * count * ceil_div(rows, 32) * ceil_div(cols * itemsize, 512)  # see repack.cuh
     offsets = (0 if copied else stored.row_stride) | (width if mn_major else 0)
     alignment = math.gcd(offsets * itemsize, 128)
-    if mn_major and tile.uses_tma:
-        width += -width % (128 // itemsize)
     size = parts * min(width, operand.rows) * min(tile.depth, operand.cols) * itemsize / 1e6
     strided = not mn_major if tile.file == "fma" else mn_major
-    return Load(size, 1 - alignment / 128, alignment < 32, strided, passes, passed, turned)
+    return Load(size, 1 - alignment / 128, alignment < 32, strided, passes, blocks, passed, turned)
 
 
 def amounts(
@@ -182,8 +181,9 @@ def amounts(
     straddling = own_a * a.straddling + own_b * b.straddling
     reads = sum(elements(products, operand) for operand in products[:2]) * itemsize / 1e6
     written = max(itemsize, 2) / 1e6
-    read_by_shares = reads * math.sqrt(shared / count)
-    missed = max(1 - _L2_SHARE / 1e6 / read_by_shares, 0) if uneven else 0
+    stored, writes = tiles * tile.rows * tile.cols * written, elements(products, c) * written
+    lone_steps, paired_steps = (all_steps, 0) if cluster == 1 else (0, all_steps)
+    blocks = min((count - shared + shares) * cluster, sm_count)
     return Amounts(
         launch=1,
         steps=steps,
@@ -191,22 +191,23 @@ def amounts(
         mean_steps=all_steps / sm_count,
         tiles=tiles,
         strided_steps=steps * (a.size * a.strided + b.size * b.strided),
-        narrow_stores=tiles
-        * tile.rows
-        * tile.cols
-        * written
-        * (1 - math.gcd(c.row_stride | tile.cols, 64) / 64),
+        narrow_stores=stored * (1 - math.gcd(c.row_stride | tile.cols, 64) / 64),
+        scalar_stores=stored * (c.row_stride * max(itemsize, 2) % 16 != 0 and not tile.swaps),
         fill=steps * (a.size + b.size),
         fill_straddling=steps * straddling,
         converted=(steps + tiles) * (tile.file == "fma" and itemsize == 2),
-        l2_a=all_steps * own_a,
-        l2_b=all_steps * own_b * (cluster == 1),
-        l2_b_in_clusters=all_steps * own_b * (cluster > 1),
-        l2_straddling=all_steps * straddling,
+        l2_a=lone_steps * own_a,
+        l2_b=lone_steps * own_b,
+        l2_straddling=lone_steps * straddling,
+        l2_a_in_clusters=paired_steps * own_a,
+        l2_b_in_clusters=paired_steps * own_b,
+        l2_straddling_in_clusters=paired_steps * straddling,
+        l2_alone=uneven * shared * cluster * depth * (own_a + own_b),
+        l2_writes=writes,
         l2_sectors=all_steps * (own_a * a.sectors + own_b * b.sectors),
         reads=reads,
-        writes=elements(products, c) * written,
-        rereads=missed * shared * cluster * depth * (own_a + own_b),
+        writes=writes,
+        first_loads=blocks * straddling,
         last_stores=(count * cluster - 1)
         % sm_count
         * tile.rows
@@ -218,8 +219,8 @@ def amounts(
         partials=partial_bytes(products, tile, schedule)
         / 1e6
         * (1 if uneven else shares / max(shares + shared - 1, 1)),
-        sharers=shares / shared if shared else 0,
         passes=a.passes + b.passes,
+        pass_blocks=a.blocks + b.blocks,
         passed=a.passed + b.passed,
         turned=a.turned + b.turned,
     )

@@ -10,11 +10,11 @@ from ladder._run.arguments import autocast, check_dense
 def matmul(
     a: Tensor, b: Tensor, *, out: Tensor | None = None, precision: str | None = None
 ) -> Tensor:
-    """`torch.matmul` in fp32, fp16 or bf16, on the best of this project's kernels for the job.
+    """`torch.matmul` in fp32, fp16 or bf16, on whichever of this project's kernels suits it.
 
     `precision` says how to multiply fp32: "fma", "split" (emulated, as accurate, Hopper only) or
-    "tf32" (less accurate). None takes the fastest that keeps fp32's accuracy. CPU tensors run in
-    the simulator, so they must be small.
+    "tf32" (less accurate). None takes whichever of the first two should be faster. CPU tensors
+    run in the simulator, so they must be small.
     """
     check_dense("a", a)
     check_dense("b", b)

@@ -21,7 +21,7 @@ from ladder._run.kernel import Launcher
 from ladder._run.launch import Launch
 from ladder._run.operator import Operator, Plan
 
-_MAX_SIDE = 2**30  # kernels count rows, columns and products in an int
+MAX_SIDE = 2**30  # kernels count rows, columns and products in an int
 _WORTH_FOLDING = 128  # rows. Below this, products that share B waste most of every tile
 
 
@@ -48,8 +48,8 @@ def launcher(
     device: torch.device,
     fused: Fused = (),
 ) -> Launcher:
-    if max(products.size, products.c.rows, products.c.cols, products.a.cols) > _MAX_SIDE:
-        raise ValueError(f"the kernels take at most {_MAX_SIDE} rows, columns or products")
+    if max(products.size, products.c.rows, products.c.cols, products.a.cols) > MAX_SIDE:
+        raise ValueError(f"the kernels take at most {MAX_SIDE} rows, columns or products")
     gpu = card_of(device)
     tile, schedule = choose(products, tiles_for(dtype, precision, gpu.arch), dtype.itemsize, gpu)
     fills_card = tile_count(products, tile) >= gpu.sm_count * tile.resident

@@ -54,11 +54,10 @@ def _both_ways(file: str, *sizes: tuple[int, int, int]) -> tuple[Tile, ...]:
 WGMMA = (
     *(
         _tile("wgmma", 128, cols, 64)
-        for cols in (256, 224, 208, 192, 176, 160, 144, 128, 112, 96, 80, 64)
+        for cols in (256, 240, 224, 208, 192, 176, 160, 144, 128, 112, 96, 80, 64)
     ),
-    *(_tile("wgmma", 192, cols, 64) for cols in (192, 128)),
-    *(_tile("wgmma", 64, cols, 64) for cols in (256, 192, 128)),
-    *(_tile("wgmma", 64, cols, 64, STAGED=0) for cols in (96, 64, 32)),
+    *(_tile("wgmma", 192, cols, 64) for cols in (192, 160, 128, 96)),
+    *(_tile("wgmma", 64, cols, 64) for cols in (256, 192, 160, 128, 112, 96, 80, 64, 48, 32)),
     _tile("wgmma", 64, 128, 64, resident=2),
     _tile("wgmma", 64, 64, 64, resident=3),
 )

@@ -13,7 +13,7 @@ from ladder._build.card import card
 from ladder._build.declaration import FP8
 from ladder._check.subject import FAMILY_DTYPES
 from ladder._layers.grouped import grouped_mm
-from ladder._layers.linear import linear
+from ladder._layers.linear import linear, swiglu
 from ladder._layers.scaled import scaled_mm
 from ladder._matmul.choice import WGMMA_ARCH, choose, tiles_for
 from ladder._matmul.function import matmul
@@ -72,11 +72,6 @@ def _matmul(
     )
 
 
-def _swiglu(both: Tensor) -> Tensor:
-    gate, up = both.chunk(2, -1)
-    return F.silu(gate) * up
-
-
 def _linear(
     shape: Shape, dtype: torch.dtype, activation: str | None, device: torch.device
 ) -> Calls:
@@ -88,7 +83,7 @@ def _linear(
             lambda: torch._addmm_activation(bias, x, weight.T, use_gelu=True),
             functools.partial(F.gelu, approximate="tanh"),
         ),
-        "swiglu": (lambda: _swiglu(F.linear(x, weight, bias)), _swiglu),
+        "swiglu": (lambda: swiglu(F.linear(x, weight, bias)), swiglu),
     }
     theirs, after = ways[activation]
     return Calls(

@@ -8,8 +8,10 @@ import torch
 import ladder
 from ladder._build.arch import Arch
 from ladder._build.card import Card
+from ladder._build.declaration import FP8
 from ladder._matmul.choice import choose, layouts, tiles_for, variant_of
-from ladder._matmul.cost import partial_bytes, tile_count
+from ladder._matmul.cost import amounts, partial_bytes, tile_count
+from ladder._matmul.tiles import SCALED
 from ladder._matmul.variants import library_variants
 from ladder._measure.suite_shapes import ALIGNED, BATCHES, DECODING, UNALIGNED, drawn
 from ladder._product.batch import View, as_products
@@ -123,3 +125,9 @@ def test_every_choice_is_built_ahead_of_time_and_keeps_to_its_workspace(card, dt
 def test_what_turing_lacks_is_refused(options):
     with pytest.raises(ladder.Unsupported, match="sm_"):
         choice_for(512, 512, 512, card=T4, **options)
+
+
+def test_a_kernel_that_waits_in_every_step_gets_few_steps():
+    products = products_of(meta(128, 16384, dtype=FP8), meta(7168, 16384, dtype=FP8).T)
+    tile, schedule = choose(products, SCALED, 1, H100, least_step=0.4)
+    assert amounts(products, tile, schedule, 1, H100.sm_count).serial_steps <= 16384 / 128 / 2

@@ -18,7 +18,7 @@ from tests.sim.snippets import kept
 
 FAMILIES = {FMA: torch.float32, MMA: torch.half, WGMMA: torch.bfloat16}
 FAMILIES |= dict.fromkeys((TF32, SPLIT), torch.float32)
-SIMULATED = {*FMA[::3], *MMA[::2], *WGMMA[::5], WGMMA[12], *TF32[:2], *SPLIT[:3]}
+SIMULATED = {*FMA[::3], *MMA[::2], *WGMMA[::6], WGMMA[13], WGMMA[-3], *TF32[:2], *SPLIT[:3]}
 
 
 def cases():
@@ -95,3 +95,17 @@ def test_it_compiles_for_a_gpu_without_warnings(tile, dtype, arch):
     variant = variant_for(tile, matrix, matrix, matrix, Arch(arch))
     log = nvcc.made(nvcc.for_gpu(variant)).log.read_text()
     assert "registers" in log and "warning" not in log and "Performance Loss" not in log
+
+
+@pytest.mark.parametrize("width", [256, 80])
+def test_tma_loads_no_line_that_a_tile_lacks(width):
+    """Zeros past an edge cost more than real rows, and the rest of a narrow tile's box is waste."""
+    kernel = ladder.load(CSRC / "library" / "wgmma.cu").configure(BN=width)
+    accesses = kernel.trace(128 + 8, width + 24, 64).accesses
+    loads = [
+        each
+        for each in accesses
+        if (each.instruction, each.op, each.space) == ("tma", "store", "shared")
+    ]
+    lines = 2 * (128 + 8) + 2 * (width + 24)  # of two rows of tiles, and two columns
+    assert sum(each.bytes for each in loads) == 128 * lines

@@ -21,7 +21,7 @@ struct Partials {
 };
 
 // A thread makes four outputs.
-__global__ void __launch_bounds__(ADD_THREADS)
+__global__ void __launch_bounds__(ADD_THREADS, 8)
     add_partials(const __grid_constant__ Problem p, Partials partials) {
   const unsigned index = blockIdx.x * ADD_THREADS + threadIdx.x, fours = partials.stride / 4;
   const int row = index / fours, col = index % fours * 4;

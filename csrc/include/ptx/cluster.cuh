@@ -13,6 +13,16 @@ __device__ __forceinline__ void cluster_sync() {
           : "memory");
 }
 
+// Its two halves, for a warp that has other work to do between them.
+__device__ __forceinline__ void cluster_arrive() {
+  asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+
+__device__ __forceinline__ void cluster_wait() {
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
 // Arrive on the barrier at the same place in the shared memory of block `rank` of the cluster.
 __device__ __forceinline__ void mbarrier_arrive_in(int rank, Mbarrier& barrier) {
   asm volatile(

@@ -40,10 +40,3 @@ __device__ __forceinline__ void mbarrier_wait(Mbarrier& barrier, int parity) {
       "r"(parity)
       : "memory");
 }
-
-// Arrive once all the cp.async copies that this thread has started have landed.
-__device__ __forceinline__ void mbarrier_arrive_after_copies(Mbarrier& barrier) {
-  asm volatile(
-      "cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(shared_address(&barrier))
-      : "memory");
-}

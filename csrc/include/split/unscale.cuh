@@ -29,7 +29,8 @@ __device__ __forceinline__ bool unscale(const Problem& p, const SplitOperands& s
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const Scaling a = rows[i / 2], b = cols[i % 2];
-      trusted &= fabsf(acc[j][i]) >= least_trusted(a) + least_trusted(b);
+      const float least = least_trusted(a) + least_trusted(b);
+      trusted &= y + i / 2 * 8 >= int(p.m) || x + i % 2 >= int(p.n) || fabsf(acc[j][i]) >= least;
       const int shift = -a.shift() - b.shift();  // may be beyond a float's range: take two steps
       acc[j][i] = acc[j][i] * power_of_two(shift >> 1) * power_of_two(shift - (shift >> 1));
     }

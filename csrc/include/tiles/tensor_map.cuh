@@ -43,11 +43,12 @@ constexpr CUtensorMapDataType TENSOR_MAP_TYPE<Tf32> = CU_TENSOR_MAP_DATA_TYPE_TF
 // rows must start on multiples of 16 bytes.
 template <class T>
 CUtensorMap make_tensor_map(const T* matrix, uint64_t rows, uint64_t cols, uint64_t stride,
-                            uint32_t box_rows, BatchAxis inner = {}, BatchAxis outer = {}) {
+                            uint32_t box_rows, BatchAxis inner = {}, BatchAxis outer = {},
+                            uint32_t box_cols = 128 / sizeof(T)) {
   const uint64_t size[] = {cols, rows, inner.size, outer.size};  // the fastest-changing comes first
   const uint64_t stride_bytes[] = {stride * sizeof(T), inner.stride * sizeof(T),
                                    outer.stride * sizeof(T)};
-  const uint32_t box[] = {128 / sizeof(T), box_rows, 1, 1};
+  const uint32_t box[] = {box_cols, box_rows, 1, 1};
   const uint32_t step[] = {1, 1, 1, 1};  // take every element
   CUtensorMap map;
   const CUresult error =
