@@ -83,7 +83,8 @@ class Report:
             if inexact and all(len(set(case.shape)) > 1 for case in failed):
                 return (
                     "The square product is right and others are not. Look at the tiles on the "
-                    "edges, and for one of M, N and K used in place of another."
+                    "edges, at the second tile along each of M, N and K, and for one of those "
+                    "three used in place of another."
                 )
         if inexact:
             return "This is a bug, not rounding: on small integers the answer is exact."
