@@ -102,7 +102,7 @@ struct Pipeline {
     }
     const int warp = uniform_warp_index(), producer = warp - CONSUMER_WARPS;
     if (warp == 0 && elected()) set_up();
-    cluster_arrive();
+    if (scheduler.cluster() > 1) cluster_arrive();
     if (producer >= 0) {
       if constexpr (CONSUMERS > 1) shrink_registers_to<CONSUMERS == 2 ? 40 : 32>();
       if (producer == 0) return fill(a, &WorkTile::row, &Stage::a);
@@ -141,7 +141,7 @@ struct Pipeline {
 
   // Every warp comes here once, before it touches a barrier or global memory.
   __device__ __forceinline__ void start() const {
-    cluster_wait();
+    scheduler.cluster() > 1 ? cluster_wait() : block_sync();
     wait_for_previous_kernel();
     allow_next_kernel();
   }

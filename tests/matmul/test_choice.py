@@ -8,7 +8,6 @@ import torch
 import ladder
 from ladder._build.arch import Arch
 from ladder._build.card import Card
-from ladder._build.declaration import FP8
 from ladder._matmul.choice import choose, layouts, tiles_for, variant_of
 from ladder._matmul.cost import amounts, partial_bytes, tile_count
 from ladder._matmul.tiles import SCALED
@@ -128,6 +127,6 @@ def test_what_turing_lacks_is_refused(options):
 
 
 def test_a_kernel_that_waits_in_every_step_gets_few_steps():
-    products = products_of(meta(128, 16384, dtype=FP8), meta(7168, 16384, dtype=FP8).T)
+    products = products_of(meta(128, 16384), meta(7168, 16384).T)
     tile, schedule = choose(products, SCALED, 1, H100, least_step=0.4)
     assert amounts(products, tile, schedule, 1, H100.sm_count).serial_steps <= 16384 / 128 / 2

@@ -23,6 +23,9 @@ __device__ __forceinline__ void cluster_wait() {
   asm volatile("barrier.cluster.wait;" ::: "memory");
 }
 
+// For a lone block. Unlike __syncthreads(), its warps may reach it at different places in the code.
+__device__ __forceinline__ void block_sync() { asm volatile("barrier.sync 0;" ::: "memory"); }
+
 // Arrive on the barrier at the same place in the shared memory of block `rank` of the cluster.
 __device__ __forceinline__ void mbarrier_arrive_in(int rank, Mbarrier& barrier) {
   asm volatile(
