@@ -7,7 +7,8 @@
 LADDER_RUNG(types = bf16 | fp16, arch = sm_90a);
 
 constexpr bool ALONG_K = tunable("ALONG_K", false);
-static_assert(!ALONG_K || (A_TRANSPOSED && !B_TRANSPOSED), "K must run down the rows of both");
+static_assert(A_TRANSPOSED == ALONG_K && !(ALONG_K && B_TRANSPOSED),
+              "groups must run down the rows: along a row, a box starts on a multiple of 16 bytes");
 
 // Two blocks of a cluster lie side by side, so they are always in the same group.
 struct Groups {

@@ -139,7 +139,7 @@ struct Pipeline {
     fence_proxy_async();
   }
 
-  // Every warp comes here once, before it touches a barrier or global memory.
+  // Every warp comes here once, before it uses a barrier or an operand.
   __device__ __forceinline__ void start() const {
     scheduler.cluster() > 1 ? cluster_wait() : block_sync();
     wait_for_previous_kernel();

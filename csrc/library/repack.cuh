@@ -19,7 +19,7 @@ struct alignas(16) Chunk {
 
 // The source may be misaligned, so it is read an element at a time. To keep those reads coalesced,
 // a warp's lanes lie along its contiguous side. If that is DOWN a column, only enough of them do to
-// fill a sector, so that the writes fill theirs too.
+// fill a sector, which leaves the others to lie along the rows that are written.
 template <bool DOWN, class Put>
 __global__ void __launch_bounds__(THREADS)
     copy(Operand from, entry::Matrices<Element> to, int inner, Put put) {

@@ -52,7 +52,7 @@ __device__ __forceinline__ void multiply(float (&acc)[BN / 8][4], const WorkTile
     if (step > 0) reader.release(previous);
     previous = stage;
   }
-  if (LAG > 0) mbarrier_arrive(reader.issued(warp / 4));
+  if (LAG > 0 && warp / 4 < CONSUMERS - 1) mbarrier_arrive(reader.issued(warp / 4));
   wgmma_wait<0>(acc);
   if (!idle && step > 0) reader.release(previous);
 }

@@ -106,7 +106,9 @@ def _launch(a: View, b: View, c: View) -> Launch:
     gpu, along_k = hopper("grouped_mm", a.device), len(b.shape) == 2
     products = one_product(a, b, c)._replace(inner=(c if along_k else b).shape[0])
     tile, across = _choose(products, along_k, gpu.sm_count)
-    switches = {"ALONG_K": True, "A_TRANSPOSED": True} if along_k else layouts(products, tile, 2)
+    # The groups must run down the rows of A as it is read, or it is copied so that they do.
+    switches = {"ALONG_K": True} if along_k else layouts(products, tile, 2)
+    switches["A_TRANSPOSED"] = along_k
     variant = variant_of(tile, switches, a.dtype, gpu.arch)
     return Launch(variant, products, a.device, Schedule(across=across))
 

@@ -52,6 +52,13 @@ def test_any_shape_view_and_groups(multiply, device):
         assert_same(c, reference.grouped_mm(a, b, offs))
 
 
+@each_device
+@each_way
+def test_a_column_major_a_whose_groups_start_anywhere(multiply, device):
+    a, b, offs = operands(128, 64, 64, [3, 128], device=device)
+    assert_same(multiply(a.T.contiguous().T, b, offs), reference.grouped_mm(a, b, offs))
+
+
 BAD_ENDS = [[30, 10, 35], [-5, 20, 2**31 - 1], [99, 99, 0], [-(2**31), -1, 0]]
 
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <string>
 
-// A box is 128 bytes wide, the span of the swizzle. That is this many 16-bit values.
+// A full box is 128 bytes wide, the span of the swizzle. That is this many 16-bit values.
 constexpr int BOX_COLS = 64;
 
 // The encoder belongs to the driver. Asking the runtime for it avoids linking against libcuda,
@@ -40,7 +40,7 @@ template <>
 constexpr CUtensorMapDataType TENSOR_MAP_TYPE<Tf32> = CU_TENSOR_MAP_DATA_TYPE_TFLOAT32;
 
 // A row-major matrix, or a batch of them, to be moved in boxes of box_rows rows of 128 bytes. Its
-// rows must start on multiples of 16 bytes.
+// rows must start on multiples of 16 bytes. A narrower box's rows still land 128 bytes apart.
 template <class T>
 CUtensorMap make_tensor_map(const T* matrix, uint64_t rows, uint64_t cols, uint64_t stride,
                             uint32_t box_rows, BatchAxis inner = {}, BatchAxis outer = {},
