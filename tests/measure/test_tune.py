@@ -7,6 +7,7 @@ import pytest
 import ladder
 from ladder._build.arch import Arch
 from ladder._build.card import Card
+from ladder._check.subject import Subject
 from ladder._measure.space import is_tunable, search_space
 from ladder._measure.timer import BRIEF, FULL, GLANCE
 from ladder._measure.tune import kept_tuning, tune
@@ -146,7 +147,9 @@ def test_what_cannot_be_tuned_is_refused(mine):
 
 
 @pytest.mark.gpu
-def test_a_real_search_drops_the_wrong_configurations(mine):
+def test_a_real_search_drops_the_wrong_configurations(mine, monkeypatch):
+    # A stranger's kernel is also dropped if cuBLAS slows beside it, as when tests share the GPU.
+    monkeypatch.setattr(Subject, "is_ours", True)
     tuning = tune(mine, shape=256, effort=BRIEF)
     assert {each.config["ROWS"] for each in tuning.candidates if each.dropped} == {4}
     assert mine.config.items() >= tuning.best.items()
