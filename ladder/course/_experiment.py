@@ -23,7 +23,7 @@ from ladder._run.launch import building_together
 from ladder._run.rung import Rung, kernel_of
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding
-from ladder.course._fingerprint import fingerprint, only_benches
+from ladder.course._fingerprint import fingerprint, library_digest, only_benches
 from ladder.course._source import Which, rung_of
 
 OUTBOX = "LADDER_EXPERIMENTS"  # names the folder where the notebook runner collects results
@@ -64,9 +64,8 @@ def _live(
     if needs and not card.arch.provides(needs):
         raise Unsupported(f"This experiment needs {needs}, and {card.name} is {card.arch}.")
     name = function.__name__
-    result = Experiment(
-        card=card.name, sources=sources_of(rungs), code=fingerprint(function, rungs), value=None
-    )
+    sources, code = sources_of(rungs) | library_digest(function), fingerprint(function, rungs)
+    result = Experiment(card=card.name, sources=sources, code=code, value=None)
     earlier = _records.recorded().experiments.get(name)
     if reuse and earlier and dataclasses.replace(earlier, value=None) == result:
         return earlier, "Measured earlier, by this same code,"
@@ -155,5 +154,6 @@ def _instead(function: Callable[[], object], rungs: Sequence[Rung], reason: str)
     if not fingerprint(function, rungs).startswith(result.code):
         never = "These settings and this code were never measured: the record has others."
         return _estimated(function, f"{reason} {never}")
-    changed = "" if result.sources == sources_of(rungs) else " The code has changed since."
+    sources = sources_of(rungs) | library_digest(function)
+    changed = "" if result.sources == sources else " The code has changed since."
     return Finding(result.value, f"{reason} This was recorded on {result.card}.{changed}")

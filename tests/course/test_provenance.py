@@ -5,6 +5,7 @@ import inspect
 from dataclasses import replace
 
 import pytest
+import torch
 
 import ladder
 from ladder import course
@@ -12,6 +13,7 @@ from ladder._draw.style import Figure
 from ladder._record.measurements import Experiment
 from ladder.course import _counters, _results
 from ladder.course._experiment import read_outbox
+from ladder.course._fingerprint import fingerprint, library_digest
 from tests.course.records import bare_record, full_record, result
 
 
@@ -156,6 +158,20 @@ def test_an_experiment_of_the_first_release_is_shown_and_marked_if_its_kernel_ch
     shipped(replace(full_record(), experiments={"speeds": old}))
     finding = course.experiment(rungs=[1])(speeds)
     assert finding.value == 1 and "has changed since" in finding.note
+
+
+def test_an_experiment_on_an_operator_is_marked_if_the_library_changed(shipped):
+    def on_an_operator():
+        return float(ladder.linear(torch.ones(1, 1).cuda(), torch.ones(1, 1).cuda()))
+
+    def note(sources):
+        code = fingerprint(on_an_operator, [])
+        result = Experiment(card="Old Card", sources=sources, value=1, code=code)
+        shipped(replace(full_record(), experiments={"on_an_operator": result}))
+        return course.experiment()(on_an_operator).note
+
+    assert "has changed since" in note({"library": "0" * 16})
+    assert "has changed since" not in note(library_digest(on_an_operator))
 
 
 def test_a_missing_experiment_says_so_wherever_it_is_shown(shipped):

@@ -41,5 +41,5 @@ block_scales = KernelExercise(
     ),
     explanation="Three loads and two multiplications serve all of a lane's accumulators. They "
     "stand between the commit and the wait, where they overlap the tensor cores' work. Rung 24 "
-    "fetches them earlier still, with the stage.",
+    "fetches them earlier still, a stage ahead.",
 )
