@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from ladder._files import cache_dir
 from ladder._run.building import Order, build_all
 from ladder._run.rung import Rung, kernel_of
 
-NO_GPU = "There is no GPU here."
+STORING = "LADDER_STORING"  # set while outputs are stored, for readers who may well have a GPU
+NO_GPU = "This output shows saved results." if STORING in os.environ else "There is no GPU here."
 
 
 def card() -> Card | None:

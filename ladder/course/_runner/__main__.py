@@ -14,6 +14,7 @@ import nbformat
 from ladder._files import PACKAGE, write_atomically
 from ladder._record.record import SHIPPED, load_record
 from ladder.course._experiment import OUTBOX, read_outbox
+from ladder.course._gpu import STORING
 from ladder.course._records import CHOSEN
 from ladder.course._runner.execute import errors, execute, refresh_starters
 from ladder.course._runner.scrub import scrub
@@ -88,6 +89,8 @@ def main(arguments: list[str]) -> int:
         "PYTHONPATH": os.pathsep.join(search_path),  # a checkout need not be installed
         "OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // options.jobs, 1)),
     }
+    if options.store:
+        environment[STORING] = "1"
     if chosen := os.environ.get(CHOSEN, SHIPPED if options.store else None):
         environment[CHOSEN] = str(Path(chosen).resolve())
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from nbformat import NotebookNode, from_dict
 
 from ladder._files import PACKAGE, cache_dir
-from ladder.course._gpu import NO_GPU
 
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -29,7 +28,7 @@ def _tidy(text: str) -> str:
     }
     for place in sorted(places, key=len, reverse=True):
         text = re.sub(rf"(?<![\w.]){re.escape(place)}/", places[place], text)
-    return _OVERWRITTEN.sub("", _ESCAPE.sub("", text)).replace(f"{NO_GPU} ", "")
+    return _OVERWRITTEN.sub("", _ESCAPE.sub("", text))
 
 
 def _scrubbed(outputs: list[NotebookNode]) -> list[NotebookNode]:
