@@ -22,6 +22,7 @@ class Case:
     beta: float = 0.0
     layouts: tuple[Layout, Layout, Layout] = ("contiguous",) * 3  # of A, B and the output
     side_stream: bool = False
+    only_a_and_b: bool = False  # for a rung that takes further operands
     # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
     sm_count: int | None = None
     row_stride: int | None = None
@@ -37,8 +38,8 @@ class Case:
     def __str__(self) -> str:
         scaling = f", alpha={self.alpha:g} beta={self.beta:g}" * self.is_scaled
         views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
-        stream = ", on a side stream" * self.side_stream
-        return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{stream}"
+        call = ", on a side stream" * self.side_stream + ", given only A and B" * self.only_a_and_b
+        return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{call}"
 
 
 SQUARE = Case("normal", (64, 64, 64))
@@ -97,6 +98,8 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
         cases.append(FEW_SMS)
     if subject.is_simulated(device) or (subject.is_rung and device.type == "cuda"):
         cases.append(Case("integer", (m, n, k), side_stream=True))
+    if subject.operands != "none":
+        cases.append(Case("integer", (136, 136, 136), only_a_and_b=True))
     if subject.limits != Limits():
         cases += inside(subject.limits)
     if device.type == "cuda":

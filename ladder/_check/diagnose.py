@@ -33,6 +33,14 @@ _TF32 = (
     "This is lost precision, not an indexing bug: the error is the size that TF32 or fp16 operands "
     'give. Turn TF32 off, or declare precision "tf32".'
 )
+_SPLIT_SPECIAL_VALUES = (
+    " In a split, the low part of an infinity is infinity minus infinity, which is NaN: multiply "
+    "such values unsplit."
+)
+_SPLIT_BITS = (
+    "This is lost precision, not an indexing bug. Look for a missing product of a high and a low "
+    "part, for parts that leave their type's range, and for long sums inside the tensor cores."
+)
 _FEW_BITS = (
     "This is lost precision, not an indexing bug: operands or accumulators have too few bits."
 )
@@ -50,7 +58,7 @@ def explain(
         f"not {float(reference.exact[row, col]):.8g}"
     )
     if not reference.exact.isfinite().all():
-        return Finding(symptom, _SPECIAL_VALUES)
+        return Finding(symptom, _SPECIAL_VALUES + _SPLIT_SPECIAL_VALUES * (family == "split"))
     if c.isnan().any():
         return Finding(symptom, _STRAY_NAN)
     if not c.any():
@@ -58,10 +66,10 @@ def explain(
     for cause, product in _mistaken_products(reference):
         if not product.wrong(c, family).any() and product.error(c) < reference.error(c) / 4:
             return Finding(symptom, cause)
-    if not exact and family in ("fp32", "split") and not reference.wrong(c, "tf32").any():
+    if not exact and family == "fp32" and not reference.wrong(c, "tf32").any():
         return Finding(symptom, _TF32 if reference.error(c) > 1e-5 else _FEW_BITS)
     if not exact and _is_evenly_close(c, reference):
-        return Finding(symptom, _FEW_BITS)
+        return Finding(symptom, _SPLIT_BITS if family == "split" else _FEW_BITS)
     return Finding(symptom)
 
 

@@ -61,6 +61,11 @@ class Report:
             return None
         if len(self.cases) > 1 and all(case.side_stream for case, _ in self.failures):
             return "Only a call on another stream fails: launch every kernel and copy on p.stream."
+        if all(case.only_a_and_b for case, _ in self.failures):
+            return (
+                "Only a call with no further operands fails. Then p.bias and p.offs are null, and "
+                "the scales are a single 1 with strides of 0."
+            )
         return self.failures[0][1].cause or self._pattern()
 
     def _pattern(self) -> str:

@@ -121,6 +121,7 @@ def _fault_finding(fault: Exception, case: Case, device: torch.device) -> Findin
 def _run_case(
     subject: Subject, case: Case, device: torch.device, seed: int
 ) -> tuple[Finding | None, Accuracy | None]:
+    subject = replace(subject, only_a_and_b=case.only_a_and_b)
     (m, n, _), dtype = case.shape, subject.dtype
     a, b = draw(case.inputs, case.shape, dtype, device, seed=seed)
     old = poisoned(m, n, subject.output, device)

@@ -36,6 +36,7 @@ class Subject:
     function: Function
     name: str
     family: Family
+    only_a_and_b: bool = False  # call it without the further operands that it declares
 
     @classmethod
     def of(cls, function: Function, dtype: torch.dtype | None) -> "Subject":
@@ -92,9 +93,10 @@ class Subject:
 
     @property
     def operands(self) -> str:
-        """What it declares besides A and B."""
-        rung = self.function
-        return kernel_of(rung).declared.operands if isinstance(rung, Rung) else "none"
+        """What it is given besides A and B."""
+        if self.only_a_and_b or not isinstance(self.function, Rung):
+            return "none"
+        return kernel_of(self.function).declared.operands
 
     def others(self, a: Tensor, b: Tensor) -> Others:
         """Made-up values of those operands, for this product."""

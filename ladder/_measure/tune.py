@@ -101,7 +101,7 @@ def _attempt(
         return Candidate(config=config, percent=time_subject(subject, shape, effort=effort).percent)
     except CheckFailed as failure:
         case, finding = failure.report.failures[0]
-        reason = f"it is wrong on {case}: {finding.symptom}"
+        reason = f"it fails on {case}: {finding.symptom}"
     except (KernelFault, torch.AcceleratorError) as fault:
         reason = str(fault).splitlines()[0]
     _stop_if_gpu_is_lost(subject, config)

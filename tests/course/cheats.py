@@ -30,9 +30,6 @@ KERNELS = {
         "bias read",
         {", strip.bias = bias;": ", strip.bias += p.bias ? block_col : 0;"},
     ),
-    "fused, and sure that there is a bias": Cheat(
-        "one_pass", "solution", "no bias", {"p.bias && block_col": "block_col"}
-    ),
     "one promotion, after the last stage": Cheat(
         "promoted",
         "solution",

@@ -192,6 +192,21 @@ def test_emulation_must_keep_the_range_of_fp32():
     assert [case.inputs for case, _ in failures] == ["far-apart"]
 
 
+def test_a_faulty_emulation_gets_advice_about_splitting():
+    def diagnosis(function):
+        function.precision = "split"
+        return ladder.check(function, device="cpu").diagnosis
+
+    def two_products(a, b):
+        return as_tf32(a) @ b
+
+    def with_infinities_split(a, b):
+        return as_tf32(a) @ b + (a - as_tf32(a)) @ b
+
+    assert "missing product of a high and a low part" in diagnosis(two_products)
+    assert "infinity minus infinity" in diagnosis(with_infinities_split)
+
+
 def test_the_users_random_state_and_defaults_do_not_matter():
     state = torch.get_rng_state()
     torch.set_default_dtype(torch.float64)

@@ -55,6 +55,35 @@ def test_a_mistake_is_named(edited, old, new, advice):
     assert advice in report.diagnosis, report
 
 
+@pytest.mark.parametrize(
+    ("operands", "old", "careless", "careful"),
+    [
+        (
+            "bias",
+            "*c = p.beta == 0 ? p.alpha * acc : p.alpha * acc + p.beta * *c;",
+            "*c = p.alpha * acc + (p.beta == 0 ? 0 : p.beta * *c) + p.bias[col];",
+            "store(p, row, col, acc);",
+        ),
+        (
+            "scales",
+            "acc +=",
+            "acc += p.scale_a.first[k / 128 * p.m + row] * p.scale_b.at(k / 128, col / 128) *",
+            "acc += p.scale_a.at(row, k / 128) * p.scale_b.at(k / 128, col / 128) *",
+        ),
+    ],
+)
+def test_a_file_must_be_right_without_its_further_operands(
+    tmp_path, operands, old, careless, careful
+):
+    def check(name, new):
+        text = KERNEL.replace("__global__", f"LADDER_RUNG(operands = {operands});\n__global__")
+        (tmp_path / name).write_text(text.replace(old, new))
+        return ladder.check(ladder.load(tmp_path / name), device="cpu")
+
+    assert (report := check("careful.cu", careful)), report
+    assert "no further operands" in check("careless.cu", careless).diagnosis
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_ignoring_the_outputs_stride_fails_on_views_alone(edited, device):
     report = ladder.check(edited("row * p.ldc", "row * p.n"), device=device)

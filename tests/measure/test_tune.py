@@ -80,7 +80,7 @@ def test_the_fastest_right_configuration_wins_and_is_used_from_then_on(pretend, 
     assert kept_tuning(mine) == tuning
     assert seen == [(done, 6) for done in range(1, 7)]
     reasons = sorted(each.dropped[:11] for each in tuning.candidates if each.percent is None)
-    assert reasons == ["it is wrong", "it is wrong", "ptxas error"]
+    assert reasons == ["it fails on", "it fails on", "ptxas error"]
     assert [effort for *_, effort in pretend.timed] == [GLANCE] * 3 + [FULL] * 3
 
 

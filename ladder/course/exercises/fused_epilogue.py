@@ -1,13 +1,8 @@
 """Chapter 22: a second pass, folded into the epilogue."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-
 import torch
 
-from ladder._errors import KernelFault
-from ladder._run.rung import Rung
-from ladder.course.exercises import Code, Goal, KernelExercise, Verdict
+from ladder.course.exercises import Code, Goal, KernelExercise
 
 _BIASED = (
     Code(14, name="one_pass")
@@ -43,23 +38,8 @@ _FETCH = """for (int x = threadIdx.x; x < BN; x += THREADS) {
 _FROM_SHARED = """Problem strip = p;  // the columns of C from this block's first on
   strip.c += block_col, strip.n -= block_col, strip.bias = bias;
   store_fragments(strip, block_row + 16 * warp, 0, acc);"""
-_UNBIASED = "is right with no bias, when `p.bias` is null"
 
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class _OptionalBias(KernelExercise):
-    """The check always passes a bias, and a caller need not."""
-
-    def merits(self, rung: Rung) -> Iterator[Verdict]:
-        yield from super().merits(rung)
-        ones = torch.ones(8, 8, dtype=self.dtype, device="cpu")
-        try:
-            yield Verdict(_UNBIASED, torch.equal(rung(ones, ones), ones @ ones))
-        except KernelFault as fault:
-            yield Verdict(_UNBIASED, False, details=str(fault))
-
-
-one_pass = _OptionalBias(
+one_pass = KernelExercise(
     name="one_pass",
     task="This is rung 14 with a second kernel that adds the bias. Fuse the two. Then take the "
     "bias off the epilogue's path: let each block fetch its part once, before the main loop.",
