@@ -67,6 +67,7 @@ def _operators(record: Record) -> Table:
 def summary(record: Record) -> Parts:
     yield f"Measured on {sheets.machine_text(record)}."
     yield from (_families(record), sheets.matmul_summary(record.suite), _operators(record))
+    yield record.suite_caveat
 
 
 def machine(record: Record) -> Parts:
@@ -173,11 +174,11 @@ def tiles(record: Record) -> Parts:
 
 
 def groups(record: Record) -> Parts:
-    return sheets.suite_summaries(record.suite)
+    return *sheets.suite_summaries(record.suite), record.suite_caveat
 
 
 def suite(record: Record) -> Parts:
-    return sheets.suite_sheets(record.suite)
+    return record.suite_caveat, *sheets.suite_sheets(record.suite)
 
 
 def _headings(markdown: str, level: str) -> list[str]:
@@ -229,7 +230,7 @@ def filled(page: str, record: Record) -> str:
     writers = {block.__name__: block for block in BLOCKS}
 
     def block(match: re.Match[str]) -> str:
-        parts = [part for part in writers[match[1]](record) if isinstance(part, str) or part.rows]
+        parts = [part for part in writers[match[1]](record) if getattr(part, "rows", part)]
         text = "\n\n".join(part if isinstance(part, str) else part.markdown() for part in parts)
         if STALE in text:
             text += f"\n\n{STALE_NOTE}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from ladder._record.library import library_digest
 from ladder._record.record import load_record
 from scripts import pages
 from tests.cli.samples import record, result, suite_result
@@ -28,6 +29,12 @@ def test_a_block_is_replaced_and_an_edited_rung_is_marked():
     assert "† Its source has changed" in page
     assert page.index("coalesced") < page.index("**emulated fp32") < page.index("split_fp32")
     assert pages.filled(page, measured) == page
+
+
+def test_the_operators_figures_are_marked_if_the_library_changed():
+    measured = record(result(1, 1.0), suite=(suite_result(80, "bf16"),))
+    assert "has changed" in pages.filled(SUMMARY, replace(measured, library="older"))
+    assert "has changed" not in pages.filled(SUMMARY, replace(measured, library=library_digest()))
 
 
 def test_no_rung_or_operator_is_set_against_anothers_baseline():

@@ -71,7 +71,8 @@ def suite_figure(record: Record) -> Figure:
     }
     names = {kind: list(dict.fromkeys(map(_name, part))) for kind, part in parts.items()}
     rows = [len(each) for each in names.values()]
-    note = footnote(record, (), "Shapes are M×N×K. cuBLAS is slow on unaligned ones.", shape=False)
+    key = "Shapes are M×N×K. cuBLAS is slow on unaligned ones."
+    note = footnote(record, (), key, record.suite_caveat, shape=False)
     height = 2.3 + 0.19 * sum(rows)
     figure = blank_figure("ladder.matmul on the named shapes", note=note, height=height, width=9.5)
     panels = figure.subplots(
@@ -132,7 +133,8 @@ def drawn_figure(record: Record) -> Figure:
     if not groups:
         raise NothingToDraw("the record has no drawn shapes")
     key = "Each dot is a problem, and each upright bar a geometric mean."
-    note, height = footnote(record, (), key, shape=False), 1.9 + 0.42 * len(groups)
+    note = footnote(record, (), key, record.suite_caveat, shape=False)
+    height = 1.9 + 0.42 * len(groups)
     figure = blank_figure("ladder.matmul on drawn shapes and others", note=note, height=height)
     axes = figure.subplots()
     for row, results in enumerate(groups.values()):

@@ -158,6 +158,8 @@ def _show(record: Record) -> None:
     say("\ngain: over the rung that it follows. error: relative, against float64.", style="dim")
     if any(result.is_stale for result in record.results):
         say(STALE_NOTE)
+    if caveat := record.suite_caveat:
+        say(caveat)
     for name, why in {label(r): r.skipped for r in record.results if r.skipped}.items():
         say(f"{name} skipped: {why}", style="dim")
     for part, why in record.notes.items():

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ladder._files import PACKAGE
 from ladder._formats import Format, convert
+from ladder._record.library import library_digest
 from ladder._record.measurements import (
     Accuracy,
     Counters,
@@ -142,6 +143,7 @@ class Record:
     roofs: Roofs = Roofs()
     tunings: tuple[Tuning, ...] = ()
     suite: tuple[SuiteResult, ...] = ()
+    library: str | None = None  # a digest of the source that the suite measured
     experiments: dict[str, Experiment] = field(default_factory=dict)  # the chapters', by name
     notes: dict[str, str] = field(default_factory=dict)  # why a part is missing, by part
     durations: dict[str, float] = field(default_factory=dict)  # seconds spent, by part
@@ -149,6 +151,12 @@ class Record:
     @property
     def passed(self) -> bool:
         return not any(result.failed for result in self.results)
+
+    @property
+    def suite_caveat(self) -> str:
+        """What must be said wherever the suite is shown, if anything."""
+        is_stale = self.suite and self.library != library_digest()
+        return "The operators' source has changed since they were measured." if is_stale else ""
 
     def result(self, rung: int | str, *, family: Family | None = None) -> Result | None:
         """The rung with this number or name: in its first type, unless `family` says which."""

@@ -21,6 +21,7 @@ from ladder._measure.suite import run_suite, suite_builds
 from ladder._measure.tune import kept_tuning, tune
 from ladder._measure.workers import rehearse, waiters
 from ladder._profile.profile import Target, profile
+from ladder._record.library import library_digest
 from ladder._record.measurements import Family, baseline_family
 from ladder._record.record import Baseline, Method, Record, Result
 from ladder._recorder.machine import clocks_under_load, describe_machine
@@ -176,7 +177,7 @@ class _Run:
     def time_suite(self) -> None:
         with self._stage("suite", "Timing the suite"), self._optional("suite"):
             suite = run_suite(effort=self._plan.brief_effort, named_only=self._plan.named_only)
-            self._set(suite=tuple(suite))
+            self._set(suite=tuple(suite), library=library_digest())
 
     def read_counters(self) -> None:
         results, baselines = list(self.record.results), self.record.baselines

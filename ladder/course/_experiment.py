@@ -18,12 +18,13 @@ from ladder._estimate.estimate import estimate
 from ladder._files import write_atomically
 from ladder._measure.bench import time_subject
 from ladder._measure.timer import BRIEF
+from ladder._record.library import library_digest
 from ladder._record.measurements import Experiment, Timing
 from ladder._run.launch import building_together
 from ladder._run.rung import Rung, kernel_of
 from ladder.course import _gpu, _records
 from ladder.course._finding import Finding
-from ladder.course._fingerprint import fingerprint, library_digest, only_benches
+from ladder.course._fingerprint import calls_an_operator, fingerprint, only_benches
 from ladder.course._source import Which, rung_of
 
 OUTBOX = "LADDER_EXPERIMENTS"  # names the folder where the notebook runner collects results
@@ -31,8 +32,12 @@ OUTBOX = "LADDER_EXPERIMENTS"  # names the folder where the notebook runner coll
 _estimating = ContextVar("estimating", default=False)
 
 
-def sources_of(rungs: Sequence[Rung]) -> dict[str, str]:
-    return {rung.name: kernel_of(rung).digest for rung in rungs}
+def sources_of(
+    rungs: Sequence[Rung], function: Callable[[], object] | None = None
+) -> dict[str, str]:
+    """The digests of these rungs, and the library's if the function calls an operator."""
+    library = {"library": library_digest()} if function and calls_an_operator(function) else {}
+    return {rung.name: kernel_of(rung).digest for rung in rungs} | library
 
 
 def post(name: str, result: Experiment) -> None:
@@ -64,7 +69,7 @@ def _live(
     if needs and not card.arch.provides(needs):
         raise Unsupported(f"This experiment needs {needs}, and {card.name} is {card.arch}.")
     name = function.__name__
-    sources, code = sources_of(rungs) | library_digest(function), fingerprint(function, rungs)
+    sources, code = sources_of(rungs, function), fingerprint(function, rungs)
     result = Experiment(card=card.name, sources=sources, code=code, value=None)
     earlier = _records.recorded().experiments.get(name)
     if reuse and earlier and dataclasses.replace(earlier, value=None) == result:
@@ -154,6 +159,6 @@ def _instead(function: Callable[[], object], rungs: Sequence[Rung], reason: str)
     if not fingerprint(function, rungs).startswith(result.code):
         never = "These settings and this code were never measured: the record has others."
         return _estimated(function, f"{reason} {never}")
-    sources = sources_of(rungs) | library_digest(function)
-    changed = "" if result.sources == sources else " The code has changed since."
+    is_fresh = result.sources == sources_of(rungs, function)
+    changed = "" if is_fresh else " The code has changed since."
     return Finding(result.value, f"{reason} This was recorded on {result.card}.{changed}")

@@ -9,11 +9,9 @@ from types import CodeType, FunctionType
 
 import torch
 
-from ladder._files import INCLUDE, LIBRARY, PACKAGE
 from ladder._run.rung import Rung, kernel_of
 
 _OPERATOR = re.compile(r"ladder\.(matmul|linear|scaled_mm|grouped_mm)")
-_SOURCES = (".cu", ".cuh", ".py", ".json")
 
 
 def _text_of(function: Callable[..., object]) -> str:
@@ -56,14 +54,8 @@ def only_benches(function: Callable[..., object]) -> bool:
     return "quick_bench(" in text and "cuda" not in text
 
 
-def library_digest(function: Callable[[], object]) -> dict[str, str]:
-    """If it calls an operator: a digest of their kernels, and of the code that chooses one."""
-    if not _OPERATOR.search(repr(_described(function, function.__module__))):
-        return {}
-    folders = LIBRARY, INCLUDE, PACKAGE / "_matmul", PACKAGE / "_layers"
-    files = (each for folder in folders for each in sorted(folder.rglob("*")))
-    texts = (each.read_text("utf-8") for each in files if each.suffix in _SOURCES)
-    return {"library": hashlib.sha256("".join(texts).encode()).hexdigest()[:16]}
+def calls_an_operator(function: Callable[[], object]) -> bool:
+    return bool(_OPERATOR.search(repr(_described(function, function.__module__))))
 
 
 def fingerprint(function: Callable[[], object], rungs: Sequence[Rung]) -> str:

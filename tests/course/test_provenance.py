@@ -10,10 +10,11 @@ import torch
 import ladder
 from ladder import course
 from ladder._draw.style import Figure
+from ladder._record.library import library_digest
 from ladder._record.measurements import Experiment
 from ladder.course import _counters, _results
 from ladder.course._experiment import read_outbox
-from ladder.course._fingerprint import fingerprint, library_digest
+from ladder.course._fingerprint import fingerprint
 from tests.course.records import bare_record, full_record, result
 
 
@@ -171,7 +172,7 @@ def test_an_experiment_on_an_operator_is_marked_if_the_library_changed(shipped):
         return course.experiment()(on_an_operator).note
 
     assert "has changed since" in note({"library": "0" * 16})
-    assert "has changed since" not in note(library_digest(on_an_operator))
+    assert "has changed since" not in note({"library": library_digest()})
 
 
 def test_a_missing_experiment_says_so_wherever_it_is_shown(shipped):

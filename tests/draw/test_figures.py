@@ -17,6 +17,7 @@ from ladder._charts.roofline import roofline_figure
 from ladder._charts.usage import simulated, usages
 from ladder._draw.alt_text import alt_text
 from ladder._draw.plots import bar_panels
+from ladder._record.library import library_digest
 from ladder._record.record import load_record
 from ladder._shapes import flops
 from tests.course.records import ROOFS, bare_record, counters, full_record, result
@@ -168,6 +169,15 @@ def test_the_suite_shows_losses_and_averages_unaligned_shapes_apart():
     assert "bf16, aligned: geometric mean 100%" in words(figure)
     assert "bf16, unaligned: geometric mean 300%" in words(figure)
     assert -50 in [bar.get_width() for axes in figure.axes for bar in axes.patches]
+
+
+@pytest.mark.parametrize("name", ["suite", "drawn"])
+def test_the_suite_of_another_library_is_marked(name):
+    def said(library):
+        return words(FIGURES[name](replace(full_record(), library=library)))
+
+    assert "has changed" not in said(library_digest())
+    assert "has changed" in said("old") and "has changed" in said(None)
 
 
 def test_the_suite_has_no_empty_panel():
