@@ -66,7 +66,8 @@ def _operators(record: Record) -> Table:
 
 def summary(record: Record) -> Parts:
     yield f"Measured on {sheets.machine_text(record)}."
-    yield from (_families(record), sheets.matmul_summary(record.suite), _operators(record))
+    named_or_drawn = (each for each in record.suite if not each.group or "drawn" in each.group)
+    yield from (_families(record), sheets.matmul_summary(named_or_drawn), _operators(record))
     yield record.suite_caveat
 
 

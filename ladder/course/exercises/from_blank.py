@@ -91,6 +91,6 @@ own_fp8 = BlankExercise(
         "While one warpgroup promotes, the tensor cores need another's work. Give the block two "
         "consumers, and a producer that runs several stages ahead.",
     ),
-    explanation="This is rung 24. Its clusters, its stores by TMA and its producer of scales each "
-    "add a little, so start without them.",
+    explanation="This is rung 24. Its clusters, its stores by TMA and fetching its scales a stage "
+    "ahead each add a little, so start without them.",
 )
