@@ -11,7 +11,7 @@ import torch
 from torch.autograd import forward_ad
 
 import ladder
-from ladder._run import operator
+from ladder._run.dispatch import library
 
 
 @pytest.fixture
@@ -89,8 +89,8 @@ def test_a_copy_is_the_same_kernel(clone, rung, kernel_file):
 
 
 def test_threads_may_make_the_same_rung_at_once(kernel_file, monkeypatch):
-    define, together = operator.define, threading.Barrier(2)
-    monkeypatch.setattr(operator, "define", lambda *given: time.sleep(0.05) or define(*given))
+    define, together = library.define, threading.Barrier(2)
+    monkeypatch.setattr(library, "define", lambda schema: time.sleep(0.05) or define(schema))
 
     def load(path):
         together.wait()

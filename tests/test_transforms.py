@@ -44,13 +44,39 @@ def test_a_tangent_is_never_lost(multiply, style, compiled):
         lambda f: torch.vmap(torch.func.grad(f)),
         lambda f: torch.func.grad(lambda batch: torch.vmap(f)(batch).sum()),
         lambda f: lambda batch: torch.func.hessian(f)(batch[0]),
+        lambda f: torch.func.jacrev(torch.func.grad(f)),
+        lambda f: torch.func.grad(lambda x: x.sum() * torch.no_grad()(f)(x)),
+        lambda f: torch.compile(torch.func.grad(f), fullgraph=True, backend="aot_eager"),
+        lambda f: lambda x: torch.autograd.functional.hessian(f, x[0], vectorize=True),
+        lambda f: lambda batch: torch.vmap(f)(batch[:0]),
+        torch.func.functionalize,
     ],
-    ids=["vmap of grad", "grad of vmap", "hessian"],
+    ids=[
+        "vmap of grad",
+        "grad of vmap",
+        "hessian",
+        "grad of grad",
+        "no_grad in grad",
+        "compiled grad",
+        "vectorised hessian",
+        "empty vmap",
+        "functionalize",
+    ],
 )
 def test_nested_transforms(multiply, transform):
     batch, b = integers(2, 1, 3), integers(3, 5)
-    ours = transform(lambda x: multiply(x, b).square().sum())(batch)
+    torch.compiler.reset()
+    ours = transform(lambda x: multiply(x.flatten(0, -2), b).square().sum())(batch)
     assert torch.equal(ours, transform(lambda x: (x @ b).square().sum())(batch))
+
+
+@each_product
+def test_a_tangent_of_a_tangent(multiply):
+    def second(product):
+        return torch.func.jacfwd(torch.func.jacfwd(lambda x: product(x, x)))
+
+    x = integers(2, 2)
+    assert torch.equal(second(multiply)(x), second(torch.mm)(x))
 
 
 @pytest.mark.parametrize("axes", [(0, None), (None, 1), (1, 0)], ids=str)

@@ -1,7 +1,6 @@
 """What the three operators do alike."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,23 +12,7 @@ from ladder._matmul.plan import MAX_SIDE
 from ladder._product.batch import View
 from ladder._run.arguments import check_apart
 from ladder._run.operands import check_operand
-from ladder._run.operator import define, needs_dispatcher
 from ladder._sim.limits import check_size
-
-
-def operator(
-    schema: str, run: Callable[..., Any], describe: Callable[..., Any], flops: Callable[..., int]
-) -> Callable[..., Any]:
-    """`run`, by way of `torch.ops.ladder` whenever something must see it there."""
-    registered = define(schema, run, describe, flops)
-
-    def call(*arguments: Any) -> Any:
-        tensors = [each for each in arguments if isinstance(each, Tensor)]
-        if torch.compiler.is_compiling() or needs_dispatcher(*tensors):
-            return registered(*arguments)
-        return run(*arguments)
-
-    return call
 
 
 def hopper(name: str, device: torch.device) -> Card:
@@ -55,23 +38,24 @@ def check_sides(shape: tuple[int, int, int], device: torch.device) -> None:
 
 def written(
     write: Callable[[Tensor], object],
-    shape: tuple[int, ...],
+    shape: tuple[int, int],
     dtype: torch.dtype,
     operands: dict[str, Tensor | None],
-    out: Tensor | None,
+    out: Tensor,
 ) -> Tensor:
-    """`out` or a new tensor, after `write` has filled it or one with contiguous rows."""
+    """`out`, after `write` has filled it or a stand-in with contiguous rows."""
     a = next(each for each in operands.values() if each is not None)
-    if out is not None:
-        check_operand("out", out, [shape], dtype, a.device)
-        check_apart(out, operands)
-    direct = out is not None and out.stride(1) == 1 and out.stride(0) >= shape[1]
-    c = out if out is not None and direct else a.new_empty(shape, dtype=dtype)
-    write(c)
-    if out is None:
-        return c
+    check_operand("out", out, [shape], dtype, a.device)
+    check_apart(out, operands)
+    direct = out.stride(1) == 1 and out.stride(0) >= shape[1]
+    write(c := out if direct else a.new_empty(shape, dtype=dtype))
     torch.autograd.graph.increment_version(out)
     return out if direct else out.copy_(c)
+
+
+def flops(a: torch.Size, b: torch.Size, *_: object, **__: object) -> int:
+    """The counter passes shapes for tensors."""
+    return 2 * a[0] * a[1] * b[-1]
 
 
 def view_of(tensor: Tensor | None) -> View | None:

@@ -1,21 +1,22 @@
 """`ladder.grouped_mm`: a mixture of experts in one launch, and its derivatives."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ladder._layers.common import check_sides, hopper, operator, written
+from ladder._layers.common import check_sides, flops, hopper, written
 from ladder._matmul.choice import layouts, variant_of
 from ladder._matmul.cost import ceil_div
 from ladder._matmul.tiles import GROUPED, Tile
 from ladder._product.batch import Products, View
 from ladder._product.layout import one_product
 from ladder._run.arguments import autocast, check_dense, has_tangent
+from ladder._run.dispatch import TorchOperator, direct_apply
 from ladder._run.launch import Launch, Schedule
 from ladder._run.operands import check_operand
-from ladder._run.operator import needs_derivative
 
 
 def grouped_mm(a: Tensor, b: Tensor, offs: Tensor, *, out: Tensor | None = None) -> Tensor:
@@ -42,7 +43,7 @@ def grouped_mm(a: Tensor, b: Tensor, offs: Tensor, *, out: Tensor | None = None)
         return _product(a, b, offs)
     operands: dict[str, Tensor | None] = {"a": a, "b": b, "offs": offs}
     return written(
-        lambda c: _WRITE(a, b, offs, c), (a.shape[0], b.shape[2]), a.dtype, operands, out
+        lambda c: _INTO.call(a, b, offs, c), (a.shape[0], b.shape[2]), a.dtype, operands, out
     )
 
 
@@ -51,39 +52,37 @@ grouped_mm.__module__ = "ladder"
 
 def _product(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
     """With a matrix as `b`, `offs` cuts K, and the result is a stack: each group's own product."""
-    if needs_derivative(a, b):
-        product: Tensor = _Grouped.apply(a, b, offs)
-        return product
-    return _fresh(a, b, offs)
-
-
-def _fresh(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
-    c = a.new_empty((*offs.shape[: 3 - b.dim()], a.shape[0], b.shape[-1]))
-    _WRITE(a, b, offs, c)
-    return c
+    product: Tensor = _FRESH.call(a, b, offs)
+    return product
 
 
 class _Grouped(torch.autograd.Function):
     """Each derivative of either kind of grouped product is one of the two."""
 
     @staticmethod
-    def forward(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
-        return _fresh(a, b, offs)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        ctx.save_for_backward(*inputs)
+    def forward(ctx: Any, compute: Callable[..., Tensor], *operands: Tensor) -> Tensor:
+        ctx.save_for_backward(*operands)
+        return compute(*operands)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (a, b, offs), (needs_a, needs_b, _) = ctx.saved_tensors, ctx.needs_input_grad
+        (a, b, offs), (_, needs_a, needs_b, _) = ctx.saved_tensors, ctx.needs_input_grad
         grad_a = None
         if needs_a:
             grad_a = _product(grad, b.mT, offs) if b.dim() == 3 else _product(b, grad.mT, offs).T
-        return grad_a, _product(a.T, grad, offs) if needs_b else None, None
+        return None, grad_a, _product(a.T, grad, offs) if needs_b else None, None
 
 
-def _run(a: Tensor, b: Tensor, offs: Tensor, c: Tensor) -> None:
+def _empty(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
+    return a.new_empty((*offs.shape[: 3 - b.dim()], a.shape[0], b.shape[-1]))
+
+
+def _run(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
+    _run_into(a, b, offs, c := _empty(a, b, offs))
+    return c
+
+
+def _run_into(a: Tensor, b: Tensor, offs: Tensor, c: Tensor) -> None:
     if 0 in (a.numel(), b.numel(), c.numel()):
         c.zero_()
     else:
@@ -113,9 +112,10 @@ def _launch(a: View, b: View, c: View) -> Launch:
     return Launch(variant, products, a.device, Schedule(across=across))
 
 
-_WRITE = operator(
-    "grouped_mm(Tensor a, Tensor b, Tensor offs, Tensor(a!) out) -> ()",
-    _run,
-    lambda *_: None,
-    lambda a, b, *_, **__: 2 * a[0] * a[1] * b[-1],
+_SCHEMA = "Tensor a, Tensor b, Tensor offs"
+_FRESH = TorchOperator(
+    f"grouped_mm({_SCHEMA}) -> Tensor", _run, _empty, flops, direct_apply(_Grouped)
+)
+_INTO = TorchOperator(
+    f"grouped_mm_out({_SCHEMA}, Tensor(a!) out) -> ()", _run_into, lambda *_: None, flops
 )

@@ -10,16 +10,16 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from ladder._build.card import card_of
-from ladder._layers.common import check_sides, operator, view_of
+from ladder._layers.common import check_sides, view_of
 from ladder._matmul.choice import WGMMA_ARCH, choose, layouts, variant_of
 from ladder._matmul.plan import MATMUL, launcher
 from ladder._matmul.shapes import check_kinds
 from ladder._matmul.tiles import WGMMA
 from ladder._product.batch import Products, View, as_products
 from ladder._run.arguments import Operand, autocast, check_dense
+from ladder._run.dispatch import TorchOperator, direct_apply, needs_derivative
 from ladder._run.kernel import ACTIVATIONS, Launcher
 from ladder._run.launch import Launch
-from ladder._run.operator import direct_apply
 
 
 def swiglu(both: Tensor) -> Tensor:
@@ -46,11 +46,9 @@ def linear(
     the weight's rows is the gate and the second the up projection, so the result has half the
     columns. `precision` is as for `ladder.matmul`.
     """
-    needs_grad = False
     for name, tensor in (("x", x), ("weight", weight), ("bias", bias), ("residual", residual)):
         if tensor is not None or name in ("x", "weight"):
             check_dense(name, tensor)
-            needs_grad |= tensor is not None and tensor.requires_grad
     if not isinstance(activation, str | None) or activation not in _UNFUSED:
         offered = ", ".join(filter(None, _UNFUSED))
         raise ValueError(f"activation cannot be {activation!r}. Use {offered} or None")
@@ -63,6 +61,8 @@ def linear(
         bias = None if bias is None else autocast(bias, dtype)
         precision = precision if dtype == torch.float32 else None
         if residual is not None and residual.dtype != x.dtype:  # the sum takes the wider type
+            alike = View.contiguous(tuple(residual.shape), x.dtype, residual.device)
+            _result_shape(x, weight, bias, activation, alike, precision)
             return linear(x, weight, bias, activation=activation, precision=precision) + residual
 
     if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
@@ -70,43 +70,56 @@ def linear(
         y = MATMUL.multiply(x, weight.T, precision)
         y = _UNFUSED[activation](y if bias is None else y + bias)
         return y if residual is None else y + residual
-    if not (needs_grad and torch.is_grad_enabled()):
-        return _FORWARD(x, weight, bias, activation, residual, precision)
-    apply: Callable[..., Tensor] = _Affine.apply if torch.compiler.is_compiling() else _apply
-    if activation is None:
-        return apply(x, weight, bias, residual, precision)
-    _result_shape(x, weight, bias, activation, residual, precision)
-    if x.requires_grad or weight.requires_grad or (bias is not None and bias.requires_grad):
-        y = _UNFUSED[activation](apply(x, weight, bias, None, precision))  # it needs its input
-    else:
-        y = _FORWARD(x, weight, bias, activation, None, precision)
-    return y if residual is None else y + residual
+    result: Tensor = _LINEAR.call(x, weight, bias, activation, residual, precision)
+    return result
 
 
 linear.__module__ = "ladder"
+
+
+def _recorded(
+    compute: Callable[..., Tensor],
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    activation: str | None,
+    residual: Tensor | None,
+    precision: str | None,
+) -> Tensor:
+    """A call that autograd follows. An activation's derivative needs its input, if it is wanted."""
+    if activation is None:
+        return _apply(compute, x, weight, bias, residual, precision)
+    _result_shape(x, weight, bias, activation, residual, precision)
+    if needs_derivative(x, weight, bias):
+        y = _UNFUSED[activation](_apply(compute, x, weight, bias, None, precision))
+    else:
+        y = compute(x, weight, bias, activation, None, precision)
+    return y if residual is None else y + residual
 
 
 class _Affine(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
+        compute: Callable[..., Tensor],
         x: Tensor,
         weight: Tensor,
         bias: Tensor | None,
         residual: Tensor | None,
         precision: str | None,
     ) -> Tensor:
-        needs_x, needs_weight, *_ = ctx.needs_input_grad
+        _, needs_x, needs_weight, *_ = ctx.needs_input_grad
         ctx.save_for_backward(x if needs_weight else None, weight if needs_x else None)
         ctx.precision = precision
-        return _FORWARD(x, weight, bias, None, residual, precision)
+        return compute(x, weight, bias, None, residual, precision)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (x, weight), (_, _, needs_bias, needs_residual, _) = ctx.saved_tensors, ctx.needs_input_grad
+        (x, weight), (*_, needs_bias, needs_residual, _) = ctx.saved_tensors, ctx.needs_input_grad
         tokens = math.prod(grad.shape[:-1])
         rows = grad.reshape(tokens, grad.shape[-1])
         return (
+            None,
             None if weight is None else MATMUL.multiply(grad, weight, ctx.precision),
             None
             if x is None
@@ -117,7 +130,7 @@ class _Affine(torch.autograd.Function):
         )
 
 
-_apply = direct_apply(_Affine)
+_apply: Callable[..., Tensor] = direct_apply(_Affine)
 
 
 def _result_shape(
@@ -240,10 +253,11 @@ def _in_one_tile(products: Products, x: View, fused: tuple[str, ...]) -> Launch:
     return Launch(variant, products, x.device, schedule)
 
 
-_FORWARD: Callable[..., Tensor] = operator(
+_LINEAR = TorchOperator(
     "linear(Tensor x, Tensor weight, Tensor? bias, str? activation, Tensor? residual, "
     "str? precision) -> Tensor",
     _run,
     lambda x, *others: x.new_empty(_result_shape(x, *others)),
     lambda x, weight, *_, **__: 2 * math.prod(x) * weight[0],
+    _recorded,
 )

@@ -1,17 +1,20 @@
 """`ladder.scaled_mm`: an FP8 product, scaled by tensor, by row and column, or by block."""
 
 import functools
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ladder._build.declaration import FLOATS, FP8
-from ladder._layers.common import check_sides, hopper, operator, written
+from ladder._layers.common import check_sides, flops, hopper, written
 from ladder._matmul.choice import choose, variant_of
 from ladder._matmul.tiles import SCALED
 from ladder._product.batch import View
 from ladder._product.layout import one_product
 from ladder._run.arguments import check_dense, has_derivative
+from ladder._run.dispatch import TorchOperator
 from ladder._run.launch import Launch
 from ladder._run.operands import block_shapes, check_operand
 
@@ -39,8 +42,7 @@ def scaled_mm(
     for name, tensor in operands.items():
         if tensor is not None or name != "bias":
             check_dense(name, tensor)
-        if tensor is not None and has_derivative(tensor):
-            raise ValueError(f"scaled_mm has no derivative, but {name} requires one: detach it")
+    _check_no_derivative(*operands.values())
     if a.dtype not in _TYPES or b.dtype not in _TYPES:
         raise TypeError(
             f"a and b must be {' or '.join(map(str, _TYPES))}, not {a.dtype} and {b.dtype}"
@@ -56,10 +58,11 @@ def scaled_mm(
         check_operand(name, scale, [scale.shape], torch.float32, a.device)
     if bias is not None:
         check_operand("bias", bias, [(n,)], out_dtype, a.device)
-    scaling = _scaling((m, n, k), scale_a, scale_b)
-    return written(
-        lambda c: _WRITE(a, b, scale_a, scale_b, bias, scaling, c), (m, n), out_dtype, operands, out
-    )
+    arguments = *operands.values(), _scaling((m, n, k), scale_a, scale_b)
+    if out is not None:
+        return written(lambda c: _INTO.call(*arguments, c), (m, n), out_dtype, operands, out)
+    product: Tensor = _FRESH.call(*arguments, out_dtype)
+    return product
 
 
 scaled_mm.__module__ = "ladder"
@@ -80,7 +83,28 @@ def _scaling(shape: tuple[int, int, int], scale_a: Tensor, scale_b: Tensor) -> s
     )
 
 
-def _run(
+def _check_no_derivative(*operands: Tensor | None) -> None:
+    for name, tensor in zip(("a", "b", "scale_a", "scale_b", "bias"), operands, strict=True):
+        if tensor is not None and has_derivative(tensor):
+            raise ValueError(f"scaled_mm has no derivative, but {name} requires one: detach it")
+
+
+def _refusing(compute: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """For a derivative that vmap or an exported graph hid from `scaled_mm`."""
+    _check_no_derivative(*arguments[:5])
+    return compute(*arguments)
+
+
+def _empty(a: Tensor, b: Tensor, *others: Any) -> Tensor:
+    return a.new_empty((a.shape[0], b.shape[1]), dtype=others[-1])
+
+
+def _run(*arguments: Any) -> Tensor:
+    _run_into(*arguments[:-1], c := _empty(*arguments))  # type: ignore[call-arg]
+    return c
+
+
+def _run_into(
     a: Tensor,
     b: Tensor,
     scale_a: Tensor,
@@ -111,10 +135,10 @@ def _launch(a: View, b: View, c: View, scaling: str, has_bias: bool) -> Launch:
     return Launch(variant, product, a.device, schedule)
 
 
-_WRITE = operator(
-    "scaled_mm(Tensor a, Tensor b, Tensor scale_a, Tensor scale_b, Tensor? bias, str scaling, "
-    "Tensor(a!) out) -> ()",
-    _run,
-    lambda *_: None,
-    lambda a, b, *_, **__: 2 * a[0] * a[1] * b[1],
+_SCHEMA = "Tensor a, Tensor b, Tensor scale_a, Tensor scale_b, Tensor? bias, str scaling"
+_FRESH = TorchOperator(
+    f"scaled_mm({_SCHEMA}, ScalarType out_dtype) -> Tensor", _run, _empty, flops, _refusing
+)
+_INTO = TorchOperator(
+    f"scaled_mm_out({_SCHEMA}, Tensor(a!) out) -> ()", _run_into, lambda *_: None, flops
 )

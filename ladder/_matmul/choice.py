@@ -30,7 +30,8 @@ class Choice(NamedTuple):
     def name(self) -> str:
         shared, shares, down, across = self.schedule
         cluster = f", clusters of {down}×{across}" * (down * across > 1)
-        return f"{self.tile.name}{cluster}" + f", {shared} tiles in {shares} shares" * (shared > 0)
+        stream_k = f", {shared} tile{'s' * (shared > 1)} in {shares} shares" * (shared > 0)
+        return f"{self.tile.name}{cluster}{stream_k}"
 
 
 def tiles_for(dtype: torch.dtype, precision: str | None, arch: Arch) -> tuple[Tile, ...]:

@@ -13,9 +13,10 @@ from torch import Tensor
 from ladder._build.declaration import FP8, Limits
 from ladder._run.arguments import check_apart, check_dense, check_scalars, has_derivative
 from ladder._run.cuda_kernel import CudaKernel
+from ladder._run.dispatch import needs_derivative
 from ladder._run.kernel import Kernel, Setting
 from ladder._run.operands import checked
-from ladder._run.operator import Operator, needs_derivative
+from ladder._run.operator import Operator
 from ladder._trace.trace import Trace
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ def _operator(name: str, kernel: Kernel) -> Operator:
                 " -> ()",
                 plan=kernel.plan,
                 result=kernel.result,
+                activated=kernel.activation is not None,
             )
         return _operators[name]
 
@@ -147,18 +149,16 @@ class Rung:
             self._operator.multiply_into(a, b, out, float(alpha), float(beta), *others)
             return out
         fused = self._activation or bias is not None
-        if fused and (
-            needs_derivative(a, b) or (bias is not None and needs_derivative(bias, bias))
-        ):
+        if fused and needs_derivative(a, b, bias):
             # An activation's derivative needs the product, which a fused kernel never writes.
             product = self._unfused(a, b, alpha=alpha)
             product = product if bias is None else product + bias
             return self._activation(product) if self._activation else product
-        if (a.dtype == FP8 or offs is not None) and any(
+        if (a.dtype == FP8 or kind == "scales" or offs is not None) and any(
             x is not None and has_derivative(x) for x in (a, b, scale_a, scale_b)
         ):
             raise ValueError(
-                f"{self.name} has no derivative with FP8 or groups: use torch.no_grad(), "
+                f"{self.name} has no derivative with FP8, scales or groups: use torch.no_grad(), "
                 "or ladder.grouped_mm"
             )
         return self._operator.multiply(a, b, float(alpha), *others)

@@ -7,7 +7,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from ladder._files import CSRC, INCLUDE, PACKAGE
+from ladder._files import CSRC, PACKAGE, SEARCH_PATH
 from ladder._run.catalogue import rung
 from ladder._run.rung import Rung
 from ladder.course._text import Text, fenced, folded
@@ -35,7 +35,7 @@ def label_of(subject: Rung) -> str:
 def _path(which: Which) -> Path:
     if not isinstance(which, str) or "." not in which:
         return rung_of(which).path
-    for folder in (INCLUDE, CSRC, PACKAGE):
+    for folder in (*SEARCH_PATH, CSRC, PACKAGE):
         if (folder / which).is_file():
             return folder / which
     raise ValueError(f"there is no file {which} in csrc/include/, csrc/ or the package")

@@ -13,6 +13,7 @@ def code_of(text):
 
 def test_the_source_shown_is_the_file_that_is_built():
     assert code_of(course.source("naive")) == ladder.rung(1).path.read_text()
+    assert "#pragma once" in code_of(course.source("ring.cuh"))  # a header of the first release
 
 
 def test_an_excerpt_is_a_whole_definition_with_its_comment(tmp_path):

@@ -108,7 +108,8 @@ def test_it_compiles_whole_under_autocast_and_passes_opcheck(device):
     assert c.dtype == torch.bfloat16
     assert_same((c.float(), grads), with_gradients(reference.grouped_mm, a, b, offs))
     a, b, c = (x.detach().bfloat16() for x in (a, b, c))
-    torch.library.opcheck(torch.ops.ladder.grouped_mm, (a, b, offs, c))
+    torch.library.opcheck(torch.ops.ladder.grouped_mm_out, (a, b, offs, c))
+    torch.library.opcheck(torch.ops.ladder.grouped_mm, (a.requires_grad_(), b, offs))
 
 
 ones = torch.ones

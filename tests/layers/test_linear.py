@@ -127,13 +127,16 @@ def test_autocast(device, only):
         ours = ladder.linear(x, weight, bias, precision="fma")
         assert_same(ours, theirs := F.linear(x, weight, bias))
         assert_same(ladder.linear(x, weight, bias, residual=residual), theirs + residual)
+        with pytest.raises(ValueError, match="residual must broadcast"):
+            ladder.linear(x, weight, bias, residual=residual[None])
     assert_same(*(torch.autograd.grad(y.sum(), weight) for y in (ours, theirs)))
 
 
 def test_it_is_one_operator_whose_work_is_counted(only):
     only(ANY_LAYOUT)
     x, weight, bias, residual = layer((2, 5), 6, 7)
-    torch.library.opcheck(torch.ops.ladder.linear, (x, weight, bias, None, residual, None))
+    arguments = (x.requires_grad_(), weight, bias, None, residual, None)
+    torch.library.opcheck(torch.ops.ladder.linear, arguments)
     with FlopCounterMode(display=False) as counter:
         ladder.linear(x, weight, bias, residual=residual)
     assert counter.get_flop_counts()["Global"] == {torch.ops.ladder.linear: 2 * 10 * 6 * 7}

@@ -91,8 +91,9 @@ def test_it_compiles_whole_and_passes_opcheck(device, only):
     assert_same(compiled(*given, out=out), out)
     assert_same(out, reference.scaled_mm(*given))
     checks = ("test_faketensor", "test_aot_dispatch_dynamic")  # the others cannot compare FP8
-    arguments = (*given, None, "block", out)
-    torch.library.opcheck(torch.ops.ladder.scaled_mm, arguments, test_utils=checks)
+    ops = torch.ops.ladder
+    for operator, last in ((ops.scaled_mm, out.dtype), (ops.scaled_mm_out, out)):
+        torch.library.opcheck(operator, (*given, None, "block", last), test_utils=checks)
 
 
 ones = torch.ones
