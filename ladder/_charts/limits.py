@@ -15,7 +15,7 @@ _COLUMNS = {
     "dram": LEVELS["dram"].title,
 }
 _ROW = 0.235  # inches
-_LABEL_ROOM = 0.42  # of a bar's full length
+_LABEL_ROOM = 42  # % of a bar's full length
 
 
 @styled
@@ -44,11 +44,11 @@ def limits_figure(record: Record, *, added: Sequence[Usage] = ()) -> Figure:
             binds = is_whole and share == max(shares[at].values())
             colour = ORANGE if binds else tint(BLUE, strength=0.55)
             face = colour if kernel.source == "profiler" else PAPER
-            axes.barh(at, 1, 0.7, color=tint(GRID, strength=0.6))
-            axes.barh(at, min(share, 1), 0.7, color=face, edgecolor=colour, linewidth=1.1)
+            axes.broken_barh([(0, 100)], (at - 0.35, 0.7), color=tint(GRID, strength=0.6))
+            axes.barh(at, 100 * min(share, 1), 0.7, color=face, edgecolor=colour, linewidth=1.1)
             text, weight = f"{100 * share:.0f}{'◀' * binds}", "bold" if binds else "normal"
-            axes.text(1.04, at, text, va="center", fontsize=8.5, fontweight=weight, color=INK)
-        axes.set(xlim=(0, 1 + _LABEL_ROOM), xticks=[], ylim=(len(rows) - 0.4, -0.6))
+            axes.text(104, at, text, va="center", fontsize=8.5, fontweight=weight, color=INK)
+        axes.set(xlim=(0, 100 + _LABEL_ROOM), xticks=[], ylim=(len(rows) - 0.4, -0.6))
         axes.set_title(_COLUMNS[column], fontsize=9.5)
         axes.tick_params(left=False)
         axes.spines[:].set_visible(False)

@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.container import BarContainer
 from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator
 
 _MOST_ITEMS = 24  # of one list: a grid of numbers read aloud helps nobody
 
@@ -23,19 +24,22 @@ def _name(label: object) -> str:
 
 
 def _bars(axes: Axes) -> list[str]:
-    """Each bar's series, the label of the nearest tick, and its length."""
+    """Each bar's tick, its series, and where it ends. Bars with no tick of their own are spans."""
     found = []
     for bars in axes.containers:
         if not isinstance(bars, BarContainer):
             continue
         across = int(bars.orientation == "horizontal")
         axis = (axes.xaxis, axes.yaxis)[across]
+        if not isinstance(axis.get_major_locator(), FixedLocator):
+            continue
         marked = list(axis.get_ticklocs())  # a panel that shares its axis shows no labels itself
         ticks = dict(zip(marked, axis.get_major_formatter().format_ticks(marked), strict=True))
         for bar, value in zip(bars, np.asarray(bars.datavalues), strict=True):
             places = sorted((abs(at - bar.get_center()[across]), at) for at in ticks)
             names = [*(ticks[at] for _, at in places[:1]), _name(bars.get_label())]
-            found.append(f"{', '.join(filter(None, names))}: {_number(value)}")
+            end = (bar.get_y(), bar.get_x())[across] + value
+            found.append(f"{', '.join(filter(None, names))}: {_number(end)}")
     return found
 
 

@@ -1,8 +1,15 @@
 """A figure can be read, by eye or aloud."""
 
+import re
+
 import pytest
 
+from ladder._charts.climb import speedups_figure
+from ladder._charts.limits import limits_figure
+from ladder._charts.suite import suite_figure
 from ladder._draw import kit, plots
+from ladder._record.record import load_record
+from ladder.course.pictures.stream_k import WorkTile, schedules
 
 
 def alt_text(figure):
@@ -14,6 +21,30 @@ def test_alt_text_gives_each_bar_its_own_value():
     assert alt_text(plots.bars(values, title="Speed", unit="GB/s", note="On a card.", mark=2)) == (
         "Speed. GB/s. Bars: small, old: 1.5; small, new: 3; large, new: 4,000. On a card."
     )
+
+
+def test_alt_text_gives_where_a_bar_ends_if_it_does_not_start_at_zero():
+    record = load_record()
+    first = re.search(r"Bars: [^;]*: (\d+);", alt_text(suite_figure(record)))
+    assert int(first[1]) == round(record.suite[0].timing.percent)
+    naive, coalesced = (each.headline.percent for each in record.results[:2])
+    said = f"1 naive: {naive:.3g}; 2 coalesced: {coalesced:.3g};"
+    assert said in alt_text(speedups_figure(record))
+
+
+def test_alt_text_gives_a_share_of_a_roof_once_as_the_percentage_that_is_drawn():
+    figure = limits_figure(load_record())
+    said = re.search(r"Bars: 1 naive: ([\d.]+); 2 coalesced", alt_text(figure))
+    assert float(said[1]) == pytest.approx(
+        int(figure.axes[0].texts[0].get_text().rstrip("◀")), abs=1
+    )
+
+
+def test_alt_text_reads_no_span_of_a_timeline_as_a_value():
+    work = [WorkTile(0, 0, 0, 3, "a whole tile"), WorkTile(1, 1, 2, 5, "a whole tile")]
+    said = alt_text(schedules({"Plain": work}, workers=2, title="Two workers"))
+    assert "Plain: 5 steps" in said
+    assert "Bars" not in said
 
 
 @pytest.mark.parametrize(("name", "said"), [("", ""), ("ours", "ours, ")])
