@@ -56,4 +56,5 @@ class Variant:
         ours = [INCLUDE / "batch.cuh", INCLUDE / "ladder.cuh"]
         first = "".join(f'#include "{each}"\n' for each in ours if str(each) in self.source.stamps)
         prelude = macros(self.dtype, self.arch, self.output) + fused + settings + first
-        return f'{prelude}#include "{unquoted(self.source.path)}"\n#include "{ENTRY}"\n'
+        own = f'#include "{unquoted(self.source.path)}"\n#undef min\n#undef max\n'  # for std's sake
+        return f'{prelude}{own}#include "{ENTRY}"\n'

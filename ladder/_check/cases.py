@@ -22,6 +22,7 @@ class Case:
     beta: float = 0.0
     layouts: tuple[Layout, Layout, Layout] = ("contiguous",) * 3  # of A, B and the output
     side_stream: bool = False
+    second_call: bool = False  # on a GPU, every case but the first is one
     only_a_and_b: bool = False  # for a rung that takes further operands
     # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
     sm_count: int | None = None
@@ -39,6 +40,7 @@ class Case:
         scaling = f", alpha={self.alpha:g} beta={self.beta:g}" * self.is_scaled
         views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
         call = ", on a side stream" * self.side_stream + ", given only A and B" * self.only_a_and_b
+        call += ", as a second call" * self.second_call
         return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{call}"
 
 
@@ -96,8 +98,10 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
         cases += _RUNGS_ONLY
     if simulated:
         cases.append(FEW_SMS)
-    if subject.is_simulated(device) or (subject.is_rung and device.type == "cuda"):
-        cases.append(Case("integer", (m, n, k), side_stream=True))
+    if subject.is_simulated(device):  # which watches the stream in every case
+        cases.append(Case("integer", (m, n, k), second_call=True))
+    if subject.is_rung and device.type == "cuda":
+        cases += [Case("integer", (m, n, k), *each, side_stream=True) for each in ((1, 0), scaling)]
     if subject.operands != "none":
         cases.append(Case("integer", (136, 136, 136), only_a_and_b=True))
     if subject.limits != Limits():

@@ -39,7 +39,9 @@ def _under(subject: Subject, limits: Limits) -> Subject:
 
 
 def _try(subject: Subject, limits: Limits, *cases: Case) -> Report:
-    return run_cases(_under(subject, limits), cases, _CPU)
+    """A wrong stream says nothing of limits, and the full check will find it."""
+    report = run_cases(_under(subject, limits), cases, _CPU)
+    return replace(report, failures=tuple(f for f in report.failures if not f[0].side_stream))
 
 
 def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
@@ -48,7 +50,8 @@ def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
         return limits._replace(multiples=(m, n, k))
 
     def holds(step: int) -> bool:
-        m, n, k = ((3 * step if each == axis else 1) for each in range(3))  # the others are padded
+        # The others are padded. With fewer values than these, a whole product may be zero.
+        m, n, k = ((3 * step if each == axis else 16) for each in range(3))
         return _try(subject, with_step(step), Case("integer", (m, n, k))).passed
 
     return with_step(_MULTIPLES[bisect.bisect(_MULTIPLES[:-1], False, key=holds)])

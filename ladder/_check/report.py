@@ -61,6 +61,11 @@ class Report:
             return None
         if len(self.cases) > 1 and all(case.side_stream for case, _ in self.failures):
             return "Only a call on another stream fails: launch every kernel and copy on p.stream."
+        if all(case.second_call for case, _ in self.failures):
+            return (
+                "Only a second call fails. Look at what the first leaves behind: a __device__ "
+                "counter or flag that is not reset, or a static that holds an operand's address."
+            )
         if all(case.only_a_and_b for case, _ in self.failures):
             return (
                 "Only a call with no further operands fails. Then p.bias and p.offs are null, and "

@@ -28,6 +28,7 @@ HOLD_CYCLES = 10_000_000  # about 5 ms: longer than a host takes to launch a cal
 _BESIDE_OUTPUT = 12345.0  # not NaN, which would still be NaN after a stray `c += ...`
 _ONLY_READ = "It must only read A and B."
 _SIDE_STREAM = 0x100  # to the simulator. CUDA gives the smallest numbers meanings of their own
+_WRONG_STREAM = "wrong stream"  # a warning of csrc/sim/runtime/api.h, which fails a check
 _NARROW_OFFSETS = (
     "An offset seems to be held in 32 bits, so it overflows in a matrix of more than 2³¹ elements. "
     "Keep lda, ldb and ldc as int64_t. With rows 2²⁴ elements apart, this happens:"
@@ -62,7 +63,8 @@ def _with_simulators_cause(subject: Subject, report: Report) -> Report:
     """A GPU says only that a kernel failed. The simulator may be able to say where."""
     case, finding = report.failures[0]
     with contextlib.suppress(Unsupported, MemoryError, ValueError):  # it may be too large
-        if (simulated := _run_here(subject, [case], torch.device("cpu"))).faulted:
+        simulated = _run_here(subject, [case], torch.device("cpu"))
+        if simulated.faulted or (case.side_stream and simulated.failures):
             cause = f"In the simulator: {simulated.failures[0][1].symptom}"
             return replace(report, failures=((case, Finding(finding.symptom, cause)),))
     return report
@@ -72,6 +74,7 @@ def _with_simulators_cause(subject: Subject, report: Report) -> Report:
 def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> Report:
     ran, failures, accuracy, faulted = [], [], None, False
     warnings: list[str] = []
+    strays: list[tuple[Case, Finding]] = []
     for seed, case in enumerate(cases):
         ran.append(case)
         announce(case)
@@ -80,7 +83,8 @@ def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
                 Conditions(
                     case.sm_count or SIMULATED_CARD.sm_count,
                     case.row_stride,
-                    _SIDE_STREAM * case.side_stream,
+                    _SIDE_STREAM,
+                    case.second_call,
                     warnings,
                 )
             ):
@@ -94,15 +98,18 @@ def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
         accuracy = accuracy or measured
         if finding:
             failures.append((case, finding))
+        if stray := next((each for each in warnings if each.startswith(_WRONG_STREAM)), None):
+            strays.append((replace(case, side_stream=True), Finding(stray)))
+            warnings[:] = (each for each in warnings if not each.startswith(_WRONG_STREAM))
     return Report(
         name=subject.name,
         family=subject.family,
         device=str(device),
         cases=tuple(ran),
-        failures=tuple(failures),
+        failures=tuple(failures or strays[:1]),
         accuracy=accuracy,
         faulted=faulted,
-        warnings=tuple(dict.fromkeys(warnings)),
+        warnings=() if faulted else tuple(dict.fromkeys(warnings)),  # the fault may contradict them
     )
 
 
@@ -149,14 +156,15 @@ def _run_case(
 
 
 @contextlib.contextmanager
-def _held_stream(a: Tensor) -> Iterator[None]:
-    """A new stream, on which A arrives late. Work on any other stream finds zeros in its place."""
+def _held_stream(a: Tensor, out: Tensor) -> Iterator[None]:
+    """A new stream, on which A and C arrive late. Work on any other comes too early for both."""
     with torch.cuda.stream(torch.cuda.Stream(a.device)):
-        values = a.clone()
+        values, old = a.clone(), out.clone()
         a.zero_()
         synchronize(a.device)
         torch.cuda._sleep(HOLD_CYCLES)
         a.copy_(values)
+        out.copy_(old)
         yield
         synchronize(a.device)
 
@@ -165,7 +173,7 @@ def _call(subject: Subject, case: Case, a: Tensor, b: Tensor, out: Tensor) -> Te
     poisoned(*case.shape[:2], out.dtype, out.device)  # freed at once, for a function's torch.empty
     synchronize(out.device)
     try:
-        with _held_stream(a) if case.side_stream and a.is_cuda else contextlib.nullcontext():
+        with _held_stream(a, out) if case.side_stream and a.is_cuda else contextlib.nullcontext():
             c = subject(a, b, out, alpha=case.alpha, beta=case.beta)
     except (BuildError, Unsupported, KernelFault, torch.AcceleratorError, torch.OutOfMemoryError):
         raise

@@ -49,6 +49,7 @@ class Conditions:
     sm_count: int = SIMULATED_CARD.sm_count
     row_stride: int | None = None  # as the kernel is told it. The gaps take no memory
     side_stream: int = 0  # any other number stands for a stream on which all work must be launched
+    second_call: bool = False  # an earlier call, on copies of the operands, precedes each
     warnings: list[str] = field(default_factory=list)
     followed: bytes = b""  # a value, each of whose moves is added to `route`
     route: list[Move] = field(default_factory=list)
@@ -135,6 +136,7 @@ class Program:
                 step_limit(job.shape),
                 int(traced),
                 job.batch.stream or 0,
+                int(current_conditions().second_call),
                 fields.allocate.offset,
             )
         ]
@@ -145,7 +147,7 @@ class Program:
             sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
             # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
             place = (getattr(fields, name).offset, *sizes, extent.itemsize, extent.first % 64)
-            lines.append(place if name in "abc" else (shown, *place))
+            lines.append((shown, *place))
         lines.append(("kernels",))
         for symbol, used in self.build.resources.items():
             lines.append((symbol, used.registers, int(not self.build.ignores_setmaxnreg)))

@@ -63,6 +63,12 @@ def test_a_name_that_the_course_has_taken_gets_one_line_of_advice():
         rung(ONES, ONES)
 
 
+def test_macros_named_min_and_max_do_no_harm():
+    macros = "#define min(a, b) ((a) < (b) ? (a) : (b))\n#define max(a, b) (-min(-(a), -(b)))"
+    rung = edited(2, (INCLUDE, f"{INCLUDE}\n{macros}"), (STORE, "store(p, row, col, max(acc, 5));"))
+    assert (rung(ONES, ONES) == 5).all()
+
+
 def test_ptxas_is_heard_when_it_serialises_wgmma():
     rung = edited(14, ("wgmma(acc, a, b);", "wgmma(acc, a, b);\nacc[0][0] *= p.beta;"))
     with pytest.warns(UserWarning, match="edited.cu: Potential Performance Loss"):

@@ -30,8 +30,9 @@ def textbook(fields="", *, accumulator="float", **settings):
     [
         ({}, LIMITS),
         ({"B_TRANSPOSED": 1, "BLENDS": 1}, LIMITS.replace("ignored", "reads_c, b = column_major")),
+        ({"ROUNDS_DOWN": 1, "BLENDS": 1}, LIMITS.replace("ignored", "reads_c")),
     ],
-    ids=["plain", "transposed and blending"],
+    ids=["plain", "transposed and blending", "a grid that rounds down"],
 )
 def test_check_prints_the_line_to_add_and_then_it_passes(settings, fields, device):
     report = ladder.check(textbook(**settings), device="cpu")
@@ -105,15 +106,7 @@ def test_check_tries_a_shape_that_it_is_given(cli):
         ladder.check(rung, device="cpu", shape=4096)
 
 
-@pytest.mark.parametrize(
-    "edit",
-    [
-        (", 0, p.stream>>>", ">>>"),
-        ("const dim3 grid", "cudaMemset(p.workspace<int>(1), 0, 4);\nconst dim3 grid"),
-    ],
-    ids=["launch", "memset"],
-)
-def test_work_on_another_stream_fails(edit):
-    report = ladder.check(edited(2, edit), device="cpu")
-    ((case, finding),) = report.failures
-    assert case.side_stream and "wrong stream at edited.cu" in finding.symptom
+def test_limits_are_found_in_spite_of_a_wrong_stream():
+    rung = kept({"textbook.cu": TEXT.replace(", 0, p.stream>>>", ">>>")})
+    advice = ladder.check(rung, device="cpu").advice
+    assert LIMITS in advice and "wrong stream" in advice

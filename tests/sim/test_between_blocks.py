@@ -80,7 +80,7 @@ CLEARS = [
 RACES = [
     *CLEARS,
     FILE.add("p.c[t] += 1;", launch="2, 32"),
-    FILE.add("atomicAdd_block(&p.c[t], 1);", launch="2, 32"),
+    BLOCK_SCOPE := FILE.add("atomicAdd_block(&p.c[t], 1);", launch="2, 32"),
     FILE.add(
         "const float x = p.c[0]; __syncthreads(); if (blockIdx.x == 9 && t == 0) p.c[0] = 1;\n"
         "if (x < 0) p.c[1] = 1;",
@@ -92,6 +92,11 @@ RACES = [
 @pytest.mark.parametrize("snippet", RACES)
 def test_blocks_that_race_in_global_memory(snippet):
     assert re.match(r"race in global memory.*\n.*of C, which thread .* of block", fault_of(snippet))
+
+
+def test_only_a_race_between_two_atomics_is_blamed_on_their_scope():
+    blamed = ["block scope" in fault_of(snippet) for snippet in RACES]
+    assert blamed == [snippet is BLOCK_SCOPE for snippet in RACES]
 
 
 SAME_VALUE = FILE.add("p.c[min(t, 9)] = p.b[min(t, 9)];", launch="2, 32")

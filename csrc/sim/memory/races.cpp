@@ -117,6 +117,8 @@ void report_race(const Conflict& conflict) {
             "it is filled again. Give each element one writer."
       : is_shared     ? "Put a cluster barrier between the two."
       : is_same_block ? "Give each element one writer, or put a __syncthreads() between the two."
+      : later.touch.scope != Reach::weak && other.scope != Reach::weak
+          ? "An atomic of block scope, such as atomicAdd_block, is atomic only within its block."
       : was_announced ? "The writer has raised its flag properly. The reader needs a "
                         "__threadfence() too, after it has seen the flag."
                       : "Blocks run in any order. Give each element one writer, or use two "

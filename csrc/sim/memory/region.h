@@ -59,6 +59,8 @@ struct Region {
 
   void keep_history(Origin initial) { history = std::make_unique<History>(data.size(), initial); }
 
+  void free() { *this = Region(name, space, start, 0), is_freed = true; }
+
   static constexpr size_t OUTSIDE = ~size_t(0);
 
   // Where these bytes are in `data`.

@@ -22,12 +22,14 @@ struct InsideRuntime {
 // p.stream, unless that is the default stream.
 inline uint64_t callers_stream = 0;
 
+// The call goes on, so that a check can judge its result too.
 inline void require_callers_stream(cudaStream_t stream) {
   if (callers_stream == 0 || uint64_t(stream) == callers_stream) return;
-  fault("wrong stream",
-        "This work is not on p.stream. When torch uses any stream but the default one, it would "
-        "race with what makes A and B, and with what reads C. Pass p.stream to every launch, as in "
-        "<<<grid, block, 0, p.stream>>>, and to cudaMemsetAsync or cudaMemcpyAsync.");
+  constexpr const char* WHY =
+      "This work is not on p.stream. When torch uses any stream but the default one, it would race "
+      "with what makes A and B, and with what reads C. Pass p.stream to every launch, as in "
+      "<<<grid, block, 0, p.stream>>>, and to cudaMemsetAsync or cudaMemcpyAsync.";
+  warn("wrong stream", describe("wrong stream", WHY));
 }
 
 // Turn a crash or an endless loop in host code into a fault.

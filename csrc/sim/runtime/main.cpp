@@ -22,6 +22,8 @@ using namespace sim;
 
 namespace {
 
+constexpr int OUTPUT = 2;  // C's place among the operands
+
 std::string read_file(const std::string& path) {
   std::ostringstream contents;
   contents << std::ifstream(path, std::ios::binary).rdbuf();
@@ -49,7 +51,7 @@ void set_field(std::string& problem, size_t offset, uint64_t value) {
   std::memcpy(&problem[offset], &value, sizeof value);
 }
 
-Region& upload(const char* name, std::istream& job, std::string& problem) {
+Region& upload(const std::string& name, std::istream& job, std::string& problem) {
   uint64_t field, rows, cols, stride, element_bytes, misalignment;
   job >> field >> rows >> cols >> stride >> element_bytes >> misalignment;
   Region& region = allocate(name, cols * element_bytes, rows, stride * element_bytes, misalignment);
@@ -58,6 +60,22 @@ Region& upload(const char* name, std::istream& job, std::string& problem) {
       .read(reinterpret_cast<char*>(region.data.data()), region.data.size());
   set_field(problem, field, region.start);
   return region;
+}
+
+// A, B and C, and then any further operands, such as a bias.
+std::vector<Region*> upload_operands(std::istream& job, std::string& problem) {
+  std::vector<Region*> operands;
+  for (std::string name; job >> name && name != "kernels";)
+    operands.push_back(&upload(name, job, problem));
+  operands[OUTPUT]->is_output = true;
+  operands[OUTPUT]->keep_history({});
+  return operands;
+}
+
+void call(void* entry, const std::string& problem) {
+  if (const char* failure = reinterpret_cast<const char* (*)(const void*)>(entry)(problem.data())) {
+    stop(Stop::fault, failure);
+  }
 }
 
 void read_kernels(const std::string& ptx_path, std::istream& job) {
@@ -85,16 +103,13 @@ int main(int count, char** arguments) {
   std::ifstream job("job");
   std::string problem = read_file("problem");
   followed_value = read_file("followed");
+  bool has_earlier_call;
   size_t allocate_field;
   job >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> callers_stream >>
-      allocate_field;
+      has_earlier_call >> allocate_field;
   set_field(problem, allocate_field, uint64_t(allocate_for_rung));
-  upload("A", job, problem), upload("B", job, problem);
-  Region& output = upload("C", job, problem);
-  output.is_output = true;
-  output.keep_history({});
-  std::string name;  // of each further operand, such as a bias
-  while (job >> name && name != "kernels") upload(strdup(name.c_str()), job, problem);
+  const auto operand_lines = job.tellg();
+  std::vector<Region*> operands = upload_operands(job, problem);
   read_kernels(arguments[2], job);
 
   watch_host_code();
@@ -102,13 +117,18 @@ int main(int count, char** arguments) {
   void* library = dlopen(arguments[1], RTLD_LAZY);
   void* entry = library ? dlsym(library, "ladder_gemm") : nullptr;
   if (!entry) return std::fputs(dlerror(), stderr), std::_Exit(127), 0;
-  if (const char* failure = reinterpret_cast<const char* (*)(const void*)>(entry)(problem.data())) {
-    stop(Stop::fault, failure);
+  if (has_earlier_call) {  // the file's own variables outlive it, and its operands do not
+    call(entry, problem);
+    const InsideRuntime inside;
+    for (Region* operand : operands) operand->free();
+    job.clear(), job.seekg(operand_lines);
+    operands = upload_operands(job, problem);
   }
+  call(entry, problem);
 
   const InsideRuntime inside;
   if (sampling) finish(sample_as_json());
-  write_file("C", output.data);
+  write_file("C", operands[OUTPUT]->data);
   if (!followed_value.empty()) std::ofstream("route") << route_as_json();
   if (tracing) write_file("owners", traced_owners());
   finish(tracing ? trace_as_json() : "null");

@@ -70,8 +70,7 @@ cudaError_t cudaFree(void* pointer) {
       region->is_freed) {
     fault("wrong pointer", "It frees what cudaMalloc did not return, or frees it twice.");
   }
-  *region = Region("workspace", Space::global, region->start, 0);
-  region->is_freed = true;
+  region->free();
   return cudaSuccess;
 }
 

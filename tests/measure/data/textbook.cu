@@ -13,6 +13,7 @@ constexpr bool BARRIER = tunable("BARRIER", true);
 constexpr bool B_TRANSPOSED = tunable("B_TRANSPOSED", false);
 constexpr bool BLENDS = tunable("BLENDS", false);
 constexpr bool AXES_SWAPPED = tunable("AXES_SWAPPED", false);
+constexpr bool ROUNDS_DOWN = tunable("ROUNDS_DOWN", false);
 constexpr int DEPTH = T / 2;
 using Accumulator = float;
 
@@ -35,7 +36,7 @@ __global__ void textbook(const Element* a, const Element* b, Output* c, int n, i
 }
 
 void gemm(const Problem& p) {
-  const int across = ceil_div(p.n, T), down = ceil_div(p.m, T);
+  const int spare = ROUNDS_DOWN ? 0 : T - 1, across = (p.n + spare) / T, down = (p.m + spare) / T;
   const dim3 grid = AXES_SWAPPED ? dim3(down, across) : dim3(across, down);
   textbook<<<grid, dim3(T, T), 0, p.stream>>>(p.a, p.b, p.c, p.n, p.k, p.alpha, p.beta);
 }
