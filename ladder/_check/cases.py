@@ -22,7 +22,7 @@ class Case:
     beta: float = 0.0
     layouts: tuple[Layout, Layout, Layout] = ("contiguous",) * 3  # of A, B and the output
     side_stream: bool = False
-    second_call: bool = False  # on a GPU, every case but the first is one
+    later_call: bool = False  # in the process of the case before it, as every case is on a GPU
     only_a_and_b: bool = False  # for a rung that takes further operands
     # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
     sm_count: int | None = None
@@ -40,7 +40,7 @@ class Case:
         scaling = f", alpha={self.alpha:g} beta={self.beta:g}" * self.is_scaled
         views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
         call = ", on a side stream" * self.side_stream + ", given only A and B" * self.only_a_and_b
-        call += ", as a second call" * self.second_call
+        call += ", after other calls" * self.later_call
         return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{call}"
 
 
@@ -52,7 +52,9 @@ LONG = Case("integer", (3, 3, 431))
 # More tiles than SMs, in the simulator, so that a persistent block meets its second tile.
 FEW_SMS = Case("integer", (2 * _LARGEST_TILE + 8, _LARGEST_TILE + 8, 136), sm_count=4)
 # The last rows of each matrix start more than 2³² elements in, and those of a tile fewer than 2³¹.
-FAR_ROWS = Case("integer", (_LARGEST_TILE + 8, 8, _LARGEST_TILE + 8), row_stride=2**24)
+# K is odd, so that the remainder of an unrolled loop runs too.
+FAR_ROWS = Case("integer", (_LARGEST_TILE + 8, 8, _LARGEST_TILE + 11), row_stride=2**24)
+_TWO_TILES = (_LARGEST_TILE + 8, _LARGEST_TILE + 8, 8)
 
 _EVERYWHERE = (
     SQUARE,
@@ -79,11 +81,18 @@ def _filling(device: torch.device) -> tuple[Case, ...]:
     return Case("integer", (side + 40, side + 264, 456)), Case("normal", (side, side, 512))
 
 
+def views_inside(limits: Limits) -> Case:
+    """Padding makes a packed copy, so only whole tiles show a kernel the strides of a view."""
+    b: Layout = "transposed" if limits.b == "column_major" else "sliced"
+    return Case("integer", limits.padded((24, 40, 56)), layouts=("sliced", b, "sliced"))
+
+
 def inside(limits: Limits) -> list[Case]:
     """Shapes that need no padding: not square, and with one, an odd number and many tiles of K."""
     m, n, k = limits.multiples
     tiles = ((1, 1, 1), (1, 2, 3), (3, 1, 2), (1, 1, 9))
-    return [Case("integer", (down * m, across * n, deep * k)) for down, across, deep in tiles]
+    cases = [Case("integer", (down * m, across * n, deep * k)) for down, across, deep in tiles]
+    return [*cases, views_inside(limits)]
 
 
 def cases_for(subject: Subject, device: torch.device) -> list[Case]:
@@ -93,14 +102,14 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     m, n, k = 24, 40, 512 if simulated else 8192  # few tiles and a deep K, which may be split
     scaling = (-0.5, 2.0) if subject.is_rung else (1.0, 0.0)
     cases += [Case("uniform", (m, n, k)), Case("cancelling", (m, n, k))]
+    if subject.is_simulated(device):  # the same shape again, and then one with more tiles
+        cases += [Case("integer", each, later_call=True) for each in ((m, n, k), _TWO_TILES)]
     cases.append(Case("integer", (m, n, k + 520), *scaling))
     if subject.is_rung:
         cases += _RUNGS_ONLY
     if simulated:
         cases.append(FEW_SMS)
-    if subject.is_simulated(device):  # which watches the stream in every case
-        cases.append(Case("integer", (m, n, k), second_call=True))
-    if subject.is_rung and device.type == "cuda":
+    if subject.is_rung and device.type == "cuda":  # the simulator watches every case's stream
         cases += [Case("integer", (m, n, k), *each, side_stream=True) for each in ((1, 0), scaling)]
     if subject.operands != "none":
         cases.append(Case("integer", (136, 136, 136), only_a_and_b=True))

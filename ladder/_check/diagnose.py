@@ -29,6 +29,10 @@ _SPECIAL_VALUES = (
     "NaN and infinity do not end up where they should. Past an edge, both operands must read as "
     "zero: zero times infinity is NaN."
 )
+_PRODUCT_ALONE = (
+    "The result is A @ B alone, so the epilogue leaves something out, such as alpha and beta: "
+    "C is alpha * A @ B + beta * C."
+)
 _TF32 = (
     "This is lost precision, not an indexing bug: the error is the size that TF32 or fp16 operands "
     'give. Turn TF32 off, or declare precision "tf32".'
@@ -93,6 +97,7 @@ def _mistaken_products(reference: Reference) -> Iterator[tuple[str, Reference]]:
     """What common mistakes compute in place of a @ b."""
     a, b = reference.a, reference.b
     (m, k), n = a.shape, b.shape[1]
+    yield _PRODUCT_ALONE, Reference.of(a, b)
     layout = "This is a layout mistake: {}. A, B and C are all row-major.".format
     column_major_a, column_major_b = a.reshape(k, m).T, b.reshape(n, k).T
     yield layout("A is read as if transposed"), Reference.of(column_major_a, b)

@@ -28,11 +28,11 @@ def is_poison(matrix: Tensor) -> Tensor:
 
 
 class Guarded:
-    """A copy of `values`, as `matrix`, with `filler` on every side."""
+    """A copy of `values`, as `matrix`, with `filler` on every side, and a slice's `gap` of it."""
 
-    def __init__(self, values: Tensor, layout: Layout, filler: float) -> None:
+    def __init__(self, values: Tensor, layout: Layout, filler: float, gap: int = 5) -> None:
         rows, cols = values.shape
-        by_layout = {"contiguous": (cols, 1), "sliced": (cols + 5, 1), "transposed": (1, rows)}
+        by_layout = {"contiguous": (cols, 1), "sliced": (cols + gap, 1), "transposed": (1, rows)}
         strides = by_layout[layout]
         guard = _GUARD_ROWS * (max(strides) + 1)
         offset = guard + (layout == "sliced")  # a slice starts off any alignment, too

@@ -13,7 +13,7 @@ from dataclasses import replace
 import torch
 
 from ladder._build.declaration import Limits
-from ladder._check.cases import Case
+from ladder._check.cases import Case, views_inside
 from ladder._check.report import Report
 from ladder._check.running import full_check, run_cases
 from ladder._check.subject import Subject
@@ -66,8 +66,8 @@ def _loosest(subject: Subject, limits: Limits) -> Limits:
         if _try(subject, looser := limits._replace(alpha_beta=alpha_beta), plain, scaled):
             limits = looser
             break
-    strided = Case("integer", shape, layouts=("sliced",) * 3)
-    return looser if _try(subject, looser := limits._replace(rows="strided"), strided) else limits
+    looser = limits._replace(rows="strided")
+    return looser if _try(subject, looser, views_inside(looser)) else limits
 
 
 def _search(subject: Subject, report: Report) -> str | None:

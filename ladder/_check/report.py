@@ -61,10 +61,10 @@ class Report:
             return None
         if len(self.cases) > 1 and all(case.side_stream for case, _ in self.failures):
             return "Only a call on another stream fails: launch every kernel and copy on p.stream."
-        if all(case.second_call for case, _ in self.failures):
+        if all(case.later_call for case, _ in self.failures):
             return (
-                "Only a second call fails. Look at what the first leaves behind: a __device__ "
-                "counter or flag that is not reset, or a static that holds an operand's address."
+                "Only a call after others fails. Look at what they leave behind: a __device__ "
+                "counter or flag that is not reset, or a static that holds an address or a size."
             )
         if all(case.only_a_and_b for case, _ in self.failures):
             return (

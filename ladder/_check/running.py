@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from ladder._build.card import SIMULATED_CARD
-from ladder._build.declaration import Limits
 from ladder._check.accuracy import compare_errors
 from ladder._check.cases import FAR_ROWS, SQUARE, Case, cases_for
 from ladder._check.diagnose import Finding, explain
@@ -21,7 +20,7 @@ from ladder._check.report import CheckFailed, Report
 from ladder._check.subject import Subject, synchronize
 from ladder._errors import BuildError, KernelFault, Unsupported
 from ladder._record.measurements import Accuracy
-from ladder._sim.program import Conditions, under
+from ladder._sim.program import Call, Conditions, under
 
 HOLD_CYCLES = 10_000_000  # about 5 ms: longer than a host takes to launch a call
 
@@ -37,7 +36,7 @@ _NARROW_OFFSETS = (
 
 def full_check(subject: Subject, device: torch.device, extra: Sequence[Case] = ()) -> Report:
     report = run_cases(subject, [*cases_for(subject, device), *extra], device)
-    if report.passed and subject.is_simulated(device) and subject.limits == Limits():
+    if report.passed and subject.is_simulated(device) and subject.limits.rows != "packed":
         far = run_cases(subject, [FAR_ROWS], device).failures
         overflows = (f"{_NARROW_OFFSETS}\n{finding.symptom}" for _, finding in far)
         report = replace(report, warnings=(*report.warnings, *overflows))
@@ -75,16 +74,18 @@ def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
     ran, failures, accuracy, faulted = [], [], None, False
     warnings: list[str] = []
     strays: list[tuple[Case, Finding]] = []
+    calls: list[Call] = []
     for seed, case in enumerate(cases):
         ran.append(case)
         announce(case)
+        calls = calls if case.later_call else []
         try:
             with under(
                 Conditions(
                     case.sm_count or SIMULATED_CARD.sm_count,
                     case.row_stride,
                     _SIDE_STREAM,
-                    case.second_call,
+                    calls,
                     warnings,
                 )
             ):
@@ -137,7 +138,7 @@ def _run_case(
     given = {
         "a": Guarded(a, case.layouts[0], math.nan),
         "b": Guarded(b, case.layouts[1], math.nan),
-        "out": Guarded(old, case.layouts[2], _BESIDE_OUTPUT),
+        "out": Guarded(old, case.layouts[2], _BESIDE_OUTPUT, gap=7),  # so that ldc is not ldb
     }
     c = _call(subject, case, *(each.matrix for each in given.values()))
     if isinstance(c, Finding):

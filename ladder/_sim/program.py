@@ -33,6 +33,8 @@ _STOPS = (KernelFault, Unsupported, MemoryError)  # by Stop, in csrc/sim/base/fa
 _MOST_PRINTED = 2**21  # characters
 _MISSING_SYMBOL = re.compile(r"undefined symbol: (\w+)")
 
+Call = dict[str, bytes]  # the files that describe one call to the simulator
+
 
 class Move(NamedTuple):
     """A line loads a value from an array, or stores it there."""
@@ -49,7 +51,9 @@ class Conditions:
     sm_count: int = SIMULATED_CARD.sm_count
     row_stride: int | None = None  # as the kernel is told it. The gaps take no memory
     side_stream: int = 0  # any other number stands for a stream on which all work must be launched
-    second_call: bool = False  # an earlier call, on copies of the operands, precedes each
+    calls: list[Call] | None = (
+        None  # a list collects each call, for the next one's process to repeat
+    )
     warnings: list[str] = field(default_factory=list)
     followed: bytes = b""  # a value, each of whose moves is added to `route`
     route: list[Move] = field(default_factory=list)
@@ -100,6 +104,23 @@ class Traced(NamedTuple):
     owners: np.ndarray  # M×N×2: the block and the thread that wrote each output
 
 
+def _as_lines(lines: Sequence[Sequence[object]]) -> bytes:
+    return "".join(" ".join(map(str, line)) + "\n" for line in lines).encode()
+
+
+def _call_of(job: Job) -> Call:
+    files, operands = {"problem": bytes(job.batch)}, []
+    for name, extent in job.extents.items():
+        shown = name.upper() if name in "abc" else name
+        if extent.first:
+            files[shown] = extent.in_memory().tobytes()
+        sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
+        offset = getattr(type(job.batch), name).offset
+        # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
+        operands.append((shown, offset, *sizes, extent.itemsize, extent.first % 64))
+    return {**files, "operands": _as_lines(operands)}
+
+
 class Program:
     """A variant of a kernel, built for the simulator."""
 
@@ -129,31 +150,21 @@ class Program:
             return launches_of(report["trace"], sites)
 
     def _write(self, job: Job, folder: Path, traced: bool) -> None:
-        fields, card = type(job.batch), (job.batch.sm_count, self._variant.arch.shared_bytes)
-        lines: list[Sequence[object]] = [
-            (
-                *card,
-                step_limit(job.shape),
-                int(traced),
-                job.batch.stream or 0,
-                int(current_conditions().second_call),
-                fields.allocate.offset,
-            )
-        ]
-        for name, extent in job.extents.items():
-            shown = name.upper() if name in "abc" else name
-            if extent.first:
-                (folder / shown).write_bytes(extent.in_memory().tobytes())
-            sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
-            # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
-            place = (getattr(fields, name).offset, *sizes, extent.itemsize, extent.first % 64)
-            lines.append((shown, *place))
-        lines.append(("kernels",))
-        for symbol, used in self.build.resources.items():
-            lines.append((symbol, used.registers, int(not self.build.ignores_setmaxnreg)))
-        (folder / "job").write_text("".join(" ".join(map(str, line)) + "\n" for line in lines))
-        (folder / "problem").write_bytes(bytes(job.batch))
-        (folder / "followed").write_bytes(current_conditions().followed)
+        conditions = current_conditions()
+        calls = [] if conditions.calls is None else conditions.calls
+        calls.append(_call_of(job))
+        for number, call in enumerate(calls, start=1):
+            for name, contents in call.items():
+                (folder / f"{number}.{name}").write_bytes(contents)
+        card = (job.batch.sm_count, self._variant.arch.shared_bytes)
+        run = (step_limit(job.shape), int(traced), job.batch.stream or 0, len(calls))
+        kernels = (
+            (symbol, used.registers, int(not self.build.ignores_setmaxnreg))
+            for symbol, used in self.build.resources.items()
+        )
+        first = (*card, *run, type(job.batch).allocate.offset)
+        (folder / "job").write_bytes(_as_lines([first, *kernels]))
+        (folder / "followed").write_bytes(conditions.followed)
 
     @contextlib.contextmanager
     def _simulation(

@@ -47,7 +47,7 @@ def counting(reset):
 def test_a_counter_that_is_not_reset_fails_the_second_call():
     assert ladder.check(counting("0"), device="cpu").passed
     report = ladder.check(counting("calls + 1"), device="cpu")
-    assert [case.second_call for case, _ in report.failures] == [True]
+    assert [case.later_call for case, _ in report.failures] == [True, True]
     assert "not reset" in report.diagnosis
 
 
@@ -55,3 +55,8 @@ def test_an_address_that_is_kept_fails_the_second_call():
     kept = edited(2, (GRID, f"static const Problem first = p;\n{GRID}"), (">>>(p)", ">>>(first)"))
     report = ladder.check(kept, device="cpu")
     assert "has been freed" in report.failures[0][1].symptom and "static" in report.diagnosis
+
+
+def test_a_size_that_is_kept_fails_a_larger_call():
+    report = ladder.check(edited(2, (GRID, f"static {GRID}")), device="cpu")
+    assert len(report.failures) == 1 and "static" in report.diagnosis

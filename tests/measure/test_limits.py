@@ -53,8 +53,32 @@ def test_swapped_axes_are_a_bug_and_no_limit():
     assert "swapped axes" in advice and "multiples" not in advice
 
 
-def test_limits_that_are_too_loose_fail():
-    assert not ladder.check(textbook(LIMITS.replace("x8", "x4")), device="cpu").passed
+@pytest.mark.parametrize("loosened", [("x8", "x4"), (" rows = packed,", "")])
+def test_limits_that_are_too_loose_fail(loosened):
+    assert not ladder.check(textbook(LIMITS.replace(*loosened)), device="cpu").passed
+
+
+def test_one_stride_in_place_of_another_is_no_limit_of_sizes():
+    report = ladder.check(edited(2, ("k * p.ldb", "k * p.ldc")), device="cpu")
+    assert "Only views fail" in report.diagnosis and report.advice is None
+
+
+def test_alpha_and_beta_that_are_ignored_are_the_cause():
+    plain = edited(2, ("store(p, row, col, acc);", "p.c[row * p.ldc + col] = acc;"))
+    assert "A @ B alone" in ladder.check(plain, device="cpu").diagnosis
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [("k * p.ldb", "k * int(p.ldb)")],
+        [("row * p.lda", "row * int(p.lda)"), ("after = 1", "multiples = 16x16x16")],
+    ],
+    ids=["in an unrolled loop's remainder", "inside limits"],
+)
+def test_an_offset_in_an_int_gets_a_warning(edits):
+    report = ladder.check(edited(2, *edits), device="cpu")
+    assert report.passed and "32 bits" in report.warnings[0]
 
 
 @each_device

@@ -1,10 +1,11 @@
-// The simulator's program. It runs one call of a rung, in a folder that ladder/_sim/program.py has
-// prepared, and leaves report.json there.
+// The simulator's program. It runs a call of a rung, after any earlier ones, in a folder that
+// ladder/_sim/program.py has prepared. It leaves report.json there, and C if no fault stops it.
 //
-//   job        the lines that `main` reads
-//   problem    the bytes of the entry point's argument
-//   A, B, C    the operands' rows. C is written back if the call ends without a fault
-//   followed   the bytes of a value, if any. The lines that move it are left in `route`
+//   job          the lines that `main` reads
+//   followed     the bytes of a value, if any. The lines that move it are left in `route`
+//   1.problem    for the first call: the bytes of the entry point's argument
+//   1.operands   a line for each of A, B, C and any further operand, such as a bias
+//   1.A, 1.B     and so on: their rows
 #include <dlfcn.h>
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -51,31 +52,23 @@ void set_field(std::string& problem, size_t offset, uint64_t value) {
   std::memcpy(&problem[offset], &value, sizeof value);
 }
 
-Region& upload(const std::string& name, std::istream& job, std::string& problem) {
-  uint64_t field, rows, cols, stride, element_bytes, misalignment;
-  job >> field >> rows >> cols >> stride >> element_bytes >> misalignment;
-  Region& region = allocate(name, cols * element_bytes, rows, stride * element_bytes, misalignment);
-  region.element_bytes = element_bytes;
-  std::ifstream(name, std::ios::binary)
-      .read(reinterpret_cast<char*>(region.data.data()), region.data.size());
-  set_field(problem, field, region.start);
-  return region;
-}
-
-// A, B and C, and then any further operands, such as a bias.
-std::vector<Region*> upload_operands(std::istream& job, std::string& problem) {
+// Points the problem's fields at new copies of a call's operands.
+std::vector<Region*> upload(int call, std::string& problem) {
   std::vector<Region*> operands;
-  for (std::string name; job >> name && name != "kernels";)
-    operands.push_back(&upload(name, job, problem));
+  std::ifstream lines(text(call, ".operands"));
+  std::string name;
+  uint64_t field, rows, cols, stride, size, misalignment;
+  while (lines >> name >> field >> rows >> cols >> stride >> size >> misalignment) {
+    Region& region = allocate(name, cols * size, rows, stride * size, misalignment);
+    region.element_bytes = size;
+    std::ifstream(text(call, ".", name), std::ios::binary)
+        .read(reinterpret_cast<char*>(region.data.data()), region.data.size());
+    set_field(problem, field, region.start);
+    operands.push_back(&region);
+  }
   operands[OUTPUT]->is_output = true;
   operands[OUTPUT]->keep_history({});
   return operands;
-}
-
-void call(void* entry, const std::string& problem) {
-  if (const char* failure = reinterpret_cast<const char* (*)(const void*)>(entry)(problem.data())) {
-    stop(Stop::fault, failure);
-  }
 }
 
 void read_kernels(const std::string& ptx_path, std::istream& job) {
@@ -101,15 +94,11 @@ int main(int count, char** arguments) {
   mallopt(M_TRIM_THRESHOLD, 1 << 30), mallopt(M_MMAP_THRESHOLD, 32 << 20);
 #endif
   std::ifstream job("job");
-  std::string problem = read_file("problem");
   followed_value = read_file("followed");
-  bool has_earlier_call;
+  int calls;
   size_t allocate_field;
   job >> card.sm_count >> card.max_shared_bytes >> step_limit >> tracing >> callers_stream >>
-      has_earlier_call >> allocate_field;
-  set_field(problem, allocate_field, uint64_t(allocate_for_rung));
-  const auto operand_lines = job.tellg();
-  std::vector<Region*> operands = upload_operands(job, problem);
+      calls >> allocate_field;
   read_kernels(arguments[2], job);
 
   watch_host_code();
@@ -117,14 +106,19 @@ int main(int count, char** arguments) {
   void* library = dlopen(arguments[1], RTLD_LAZY);
   void* entry = library ? dlsym(library, "ladder_gemm") : nullptr;
   if (!entry) return std::fputs(dlerror(), stderr), std::_Exit(127), 0;
-  if (has_earlier_call) {  // the file's own variables outlive it, and its operands do not
-    call(entry, problem);
-    const InsideRuntime inside;
-    for (Region* operand : operands) operand->free();
-    job.clear(), job.seekg(operand_lines);
-    operands = upload_operands(job, problem);
+
+  std::vector<Region*> operands;
+  for (int call = 1; call <= calls; ++call) {
+    std::string problem = read_file(text(call, ".problem"));
+    {
+      const InsideRuntime inside;
+      for (Region* operand : operands) operand->free();  // but the file's own variables live on
+      operands = upload(call, problem);
+      set_field(problem, allocate_field, uint64_t(allocate_for_rung));
+    }
+    const auto gemm = reinterpret_cast<const char* (*)(const void*)>(entry);
+    if (const char* failure = gemm(problem.data())) stop(Stop::fault, failure);
   }
-  call(entry, problem);
 
   const InsideRuntime inside;
   if (sampling) finish(sample_as_json());
