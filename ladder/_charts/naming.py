@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ladder._draw.style import Look, look
 from ladder._record import saved
 from ladder._record.measurements import Family
-from ladder._record.record import SHIPPED, STALE, STALE_NOTE, Record, Result
+from ladder._record.record import STALE, STALE_NOTE, Record, Result
 from ladder._shapes import shape_text
 
 
@@ -64,10 +64,10 @@ def rung_label(result: Result, *, typed: bool = True) -> str:
 
 def _origin(record: Record, shown: Sequence[Result]) -> str:
     """A chapter's record may join speeds from this machine to some from the shipped one."""
-    shipped = saved.read(SHIPPED)
-    if (record.created, record.machine.card) == (shipped.created, shipped.machine.card):
+    shipped = saved.shipped()
+    if any((record.created, record.machine.card) == (r.created, r.machine.card) for r in shipped):
         return "From the shipped record: "
-    speeds = {result.headline for result in shipped.results if result.headline}
+    speeds = {result.headline for r in shipped for result in r.results if result.headline}
     return "In part from the shipped record: " * any(each.headline in speeds for each in shown)
 
 

@@ -8,7 +8,7 @@ from ladder._build.arch import Arch
 from ladder._build.card import current_card
 from ladder._errors import Unsupported
 from ladder._record import saved
-from ladder._record.record import SHIPPED, Record
+from ladder._record.record import Record
 
 SCHEDULERS = 4
 WAVEFRONT_BYTES = 128
@@ -110,7 +110,7 @@ def record_for(card: str | os.PathLike[str] | None) -> Record:
         raise TypeError(f"card must be a name or a run record's path, not {type(card).__name__}")
     if (path := Path(card).expanduser()).is_file():
         return saved.read(path)
-    shipped = [saved.read(each) for each in sorted(SHIPPED.parent.glob("*.json"))]
+    shipped = saved.shipped()
     wanted = os.fspath(card).strip().lower()
     for record in shipped:
         if wanted and wanted in record.machine.card.lower():

@@ -1,4 +1,4 @@
-"""The records on this machine: the shipped one, and those that `make ladder` has left."""
+"""The records on this machine: the shipped ones, and those that `make ladder` has left."""
 
 import functools
 import os
@@ -17,6 +17,12 @@ def _load(path: Path, modified: int) -> Record:
 
 def read(path: Path) -> Record:
     return _load(path, path.stat().st_mtime_ns if path.exists() else 0)
+
+
+def shipped() -> list[Record]:
+    """One for each card. The manual's figures and the chapters' experiments are the first's."""
+    others = sorted(set(SHIPPED.parent.glob("*.json")) - {SHIPPED})
+    return [read(path) for path in (SHIPPED, *others)]
 
 
 def recorded() -> Record:
@@ -42,5 +48,6 @@ def of_card(card: Card | None) -> list[Record]:
             records.append(read(path))
         except ValueError:  # nobody asked for this run, so its damage need not stop a chapter
             continue
+    records += [recorded()] if os.environ.get(CHOSEN) else shipped()
     this = card.name, str(card.arch)
-    return [r for r in (*records, recorded()) if (r.machine.card, r.machine.arch) == this]
+    return [r for r in records if (r.machine.card, r.machine.arch) == this]

@@ -91,6 +91,18 @@ def test_the_readers_latest_run_is_found_from_a_folder_below(pretend_gpu, tmp_pa
     assert calls.timed == []
 
 
+@pytest.mark.parametrize(("card", "percent"), [("First Card", 55), ("Second Card", 66)])
+def test_a_shipped_record_is_chosen_by_card(pretend_gpu, tmp_path, monkeypatch, card, percent):
+    calls, folder = pretend_gpu(card), tmp_path / "records"
+    monkeypatch.delenv("LADDER_RECORD")
+    monkeypatch.setattr("ladder._record.saved.SHIPPED", folder / "main.json")
+    monkeypatch.chdir(tmp_path)
+    bare_record(result(ladder.rung(1), 55), card="First Card").save(folder / "main.json")
+    bare_record(result(ladder.rung(1), 66), card="Second Card").save(folder / "another.json")
+    assert f"| {percent}.0 |" in str(course.speeds(1))
+    assert calls.timed == []
+
+
 def test_a_record_never_stands_in_for_a_configured_rung(shipped):
     small = ladder.rung(2).configure(TILE=8)
     with pytest.raises(ValueError, match="time it with ladder.bench"):
