@@ -110,7 +110,7 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     if simulated:
         cases.append(FEW_SMS)
     if subject.is_rung and device.type == "cuda":  # the simulator watches every case's stream
-        cases += [Case("integer", (m, n, k), *each, side_stream=True) for each in ((1, 0), scaling)]
+        cases += [Case("integer", (m, n, k), beta=beta, side_stream=True) for beta in (0, 2)]
     if subject.operands != "none":
         cases.append(Case("integer", (136, 136, 136), only_a_and_b=True))
     if subject.limits != Limits():

@@ -79,16 +79,15 @@ def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
         ran.append(case)
         announce(case)
         calls = calls if case.later_call else []
+        conditions = Conditions(
+            sm_count=case.sm_count or SIMULATED_CARD.sm_count,
+            row_stride=case.row_stride,
+            side_stream=_SIDE_STREAM,
+            calls=calls if subject.is_rung else None,  # a function may call several kernels
+            warnings=warnings,
+        )
         try:
-            with under(
-                Conditions(
-                    case.sm_count or SIMULATED_CARD.sm_count,
-                    case.row_stride,
-                    _SIDE_STREAM,
-                    calls,
-                    warnings,
-                )
-            ):
+            with under(conditions):
                 finding, measured = _run_case(subject, case, device, seed)
         except (KernelFault, torch.AcceleratorError) as fault:
             if subject.is_own_file and device.type == "cuda":

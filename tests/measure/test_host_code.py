@@ -60,3 +60,11 @@ def test_an_address_that_is_kept_fails_the_second_call():
 def test_a_size_that_is_kept_fails_a_larger_call():
     report = ladder.check(edited(2, (GRID, f"static {GRID}")), device="cpu")
     assert len(report.failures) == 1 and "static" in report.diagnosis
+
+
+def test_a_function_may_call_several_rungs():
+    def both(a, b):
+        ladder.rung(11)(a[:1].half(), b[:, :1].half())
+        return ladder.rung(2)(a, b)
+
+    assert ladder.check(both, device="cpu").passed
