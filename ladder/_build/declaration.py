@@ -105,14 +105,17 @@ def parse(text: str) -> Declaration:
         raise ValueError(f"LADDER_RUNG's multiples can be at most {_LARGEST_MULTIPLE}")
     if fields["accumulate"] == "fp16" and (types != ["fp16"] or fields["output"] != "same"):
         raise ValueError("LADDER_RUNG's accumulate = fp16 needs types = fp16, and no other output")
-    if fields["operands"] != "none" and (m * n * k > 1 or fields["alpha_beta"] == "ignored"):
-        raise ValueError("LADDER_RUNG's operands cannot go with multiples, or alpha_beta = ignored")
     (after,) = _like(fields["after"], r"(\d+)", "after", "17")
     (flags,) = _like(fields["flags"], '"([^"]*)"', "flags", '"--use_fast_math -DN=4"')
     _like(fields["include"], '"[^"]*"', "include", '"../common:third_party"')
     if fields["rows"] == "packed":  # rows are whole vectors only if the sizes are
         vector = max(int(fields["align"]) // min(DTYPES[name].itemsize for name in types), 1)
         n, k = math.lcm(n, vector), math.lcm(k, vector)
+    if fields["operands"] != "none" and (m * n * k > 1 or fields["alpha_beta"] == "ignored"):
+        raise ValueError(
+            "LADDER_RUNG's operands cannot go with multiples, with alpha_beta = ignored, or with "
+            "rows that are both packed and aligned"
+        )
     return Declaration(
         dtypes=tuple(DTYPES[name] for name in types),
         precision=fields["precision"],

@@ -51,6 +51,10 @@ RAGGED = Case("integer", (_LARGEST_TILE + 5, _LARGEST_TILE + 3, 139))
 LONG = Case("integer", (3, 3, 431))
 # More tiles than SMs, in the simulator, so that a persistent block meets its second tile.
 FEW_SMS = Case("integer", (2 * _LARGEST_TILE + 8, _LARGEST_TILE + 8, 136), sm_count=4)
+# The same with one step of K, so that a tile begins while the last is still being stored.
+_WIDE = Case("integer", (2 * _LARGEST_TILE + 88, 3 * _LARGEST_TILE + 8, 8), sm_count=4)
+# A part of a wave, deep enough to share out. Only wgmma on one B is simulated fast enough.
+_PART_WAVE = Case("integer", (_LARGEST_TILE - 8, 2 * _LARGEST_TILE + 8, 1416), sm_count=4)
 # The last rows of each matrix start more than 2³² elements in, and those of a tile fewer than 2³¹.
 # K is odd, so that the remainder of an unrolled loop runs too.
 FAR_ROWS = Case("integer", (_LARGEST_TILE + 8, 8, _LARGEST_TILE + 11), row_stride=2**24)
@@ -78,7 +82,7 @@ def _filling(device: torch.device) -> tuple[Case, ...]:
     """More tiles than SMs, so that blocks run in waves and a persistent one takes a second tile."""
     sm_count = torch.cuda.get_device_properties(device).multi_processor_count
     side = _LARGEST_TILE * (math.isqrt(sm_count) + 1)
-    return Case("integer", (side + 40, side + 264, 456)), Case("normal", (side, side, 512))
+    return Case("integer", (side + 40, side + 264, 2056)), Case("normal", (side, side, 512))
 
 
 def views_inside(limits: Limits) -> Case:
@@ -101,14 +105,18 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     simulated = subject.is_rung and device.type == "cpu"  # where every step of K costs a whole tile
     m, n, k = 24, 40, 512 if simulated else 8192  # few tiles and a deep K, which may be split
     scaling = (-0.5, 2.0) if subject.is_rung else (1.0, 0.0)
-    cases += [Case("uniform", (m, n, k)), Case("cancelling", (m, n, k))]
+    deepest = max(k, 4096 * (subject.family == "fp8"))  # enough to show sums that are not promoted
+    cases += [Case("uniform", (m, n, deepest)), Case("cancelling", (m, n, k))]
     if subject.is_simulated(device):  # the same shape again, and then one with more tiles
         cases += [Case("integer", each, later_call=True) for each in ((m, n, k), _TWO_TILES)]
     cases.append(Case("integer", (m, n, k + 520), *scaling))
     if subject.is_rung:
         cases += _RUNGS_ONLY
+    cases.append(Case("normal", (1, 1, 40)))
     if simulated:
-        cases.append(FEW_SMS)
+        cases += [FEW_SMS, _WIDE]
+    if simulated and subject.uses_wgmma and subject.operands != "offs":
+        cases.append(_PART_WAVE)
     if subject.is_rung and device.type == "cuda":  # the simulator watches every case's stream
         cases += [Case("integer", (m, n, k), beta=beta, side_stream=True) for beta in (0, 2)]
     if subject.operands != "none":

@@ -34,6 +34,8 @@ def check(
         if subject.is_rung and where.type == "cpu":
             check_size(subject.limits.padded(as_shape(shape)), traced=False)
     report = with_wrong_term(subject, full_check(subject, where, extra))
-    if not report.passed and subject.is_own_file and subject.limits == Limits():
+    # Further operands cannot be padded, so a file that takes them has no multiples to declare.
+    is_plain = subject.limits == Limits() and subject.operands == "none"
+    if not report.passed and subject.is_own_file and is_plain:
         return replace(report, advice=advice_on_limits(subject, report))
     return report

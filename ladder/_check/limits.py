@@ -16,7 +16,7 @@ from ladder._build.declaration import Limits
 from ladder._check.cases import Case, views_inside
 from ladder._check.report import Report
 from ladder._check.running import full_check, run_cases
-from ladder._check.subject import Subject
+from ladder._check.subject import Subject, as_shape
 from ladder._errors import Unsupported
 from ladder._record.measurements import Family
 from ladder._run.rung import assuming
@@ -51,8 +51,10 @@ def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
 
     def holds(step: int) -> bool:
         # The others are padded. With fewer values than these, a whole product may be zero.
-        m, n, k = ((3 * step if each == axis else 16) for each in range(3))
-        return _try(subject, with_step(step), Case("integer", (m, n, k))).passed
+        shapes = ([count * step if each == axis else 16 for each in range(3)] for count in (3, 1))
+        return _try(
+            subject, with_step(step), *(Case("integer", as_shape(s)) for s in shapes)
+        ).passed
 
     return with_step(_MULTIPLES[bisect.bisect(_MULTIPLES[:-1], False, key=holds)])
 
@@ -104,6 +106,8 @@ def _lower_precision(subject: Subject, limits: Limits, within: Report) -> str | 
     if subject.family not in _LOWER or subject.output != subject.dtype:
         return None
     family, field = _LOWER[subject.family]
+    if family == "fp16acc" and len(getattr(subject.function, "dtypes", ())) > 1:
+        return None  # only a file of one type can declare it
     return field if full_check(replace(_under(subject, limits), family=family), _CPU) else None
 
 

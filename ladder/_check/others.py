@@ -1,10 +1,12 @@
 """Made-up further operands for a rung, and the plain product that they stand for."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ladder._run.operands import BLOCK, GROUPS, made_up
 from ladder._shapes import Shape
@@ -19,10 +21,11 @@ class Others:
     factors: Tensor | None  # for a mixture of experts
 
     def stacked(self, b: Tensor) -> Tensor:
-        """B as the rung takes it. A matrix is multiplied out, and a stack stays as it is."""
+        """B as the rung takes it. A matrix is multiplied out, and its rows keep their gaps."""
         if self.factors is None or b.dim() == 3:
             return b
-        return b * self.factors.to(b.dtype)[:, None, None]
+        stack, gap = b * self.factors.to(b.dtype)[:, None, None], b.stride(0) - b.shape[1]
+        return pad(stack, (0, gap), value=math.nan)[..., :-gap] if gap > 0 else stack
 
     def plain(
         self, a: Tensor, b: Tensor, rows: Tensor, cols: Tensor

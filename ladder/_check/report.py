@@ -9,6 +9,7 @@ from ladder._check.subject import Subject
 from ladder._record.measurements import FAMILY_LABELS, Accuracy, Family, baseline_family
 
 _FAILURES_SHOWN = 5
+_DEEP = 1024  # a K
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,25 +72,28 @@ class Report:
                 "Only a call with no further operands fails. Then p.bias and p.offs are null, and "
                 "the scales are a single 1 with strides of 0."
             )
+        if SQUARE in self.cases and all(case.has_views for case, _ in self.failures):
+            return "Only views fail: step from row to row by lda, ldb and ldc, not by a size."
+        if not self.faulted and all(c.inputs in ("tiny", "far-apart") for c, _ in self.failures):
+            return "Only very large or very small values fail: something has too narrow a range."
         return self.failures[0][1].cause or self._pattern()
 
     def _pattern(self) -> str:
         failed = [case for case, _ in self.failures]
         inexact = any(case.inputs == "integer" for case in failed)
         if SQUARE in self.cases and SQUARE not in failed:
-            if all(case.has_views for case in failed):
-                return "Only views fail: step from row to row by lda, ldb and ldc, not by a size."
             if all(case.sm_count for case in failed):
                 return (
-                    "Only a card with few SMs fails. Look at what a block carries over from one "
-                    "tile to its next: accumulators, the stage and the phase."
+                    "Only many tiles on few SMs fail. Look at how tiles are numbered, and at what "
+                    "a block carries from one to its next: accumulators, the stage and the phase."
+                )
+            if all(case.shape[2] > _DEEP for case in failed) and inexact:
+                return (
+                    "Only a deep K fails. If K is split there, see that each part is added once, "
+                    "and that beta * C is too."
                 )
             if all(case.is_scaled for case in failed):
                 return "Only calls with alpha or beta fail: C is alpha * A @ B + beta * C."
-            if all(case.inputs in ("tiny", "far-apart") for case in failed):
-                return (
-                    "Only very large or very small values fail: something has too narrow a range."
-                )
             if inexact and all(len(set(case.shape)) > 1 for case in failed):
                 return (
                     "The square product is right and others are not. Look at the tiles on the "

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ladder._build.declaration import FP8
 from ladder._check.baseline import Multiply, cublas
 from ladder._check.subject import Subject
 from ladder._run.kernel import ACTIVATIONS
@@ -19,10 +20,16 @@ class Rival(NamedTuple):
     is_timed: bool = True  # otherwise it only stands in for an operator that torch lacks here
 
 
-def _torch_takes(a: Tensor, b: Tensor) -> bool:
-    """Its FP8 and grouped products need Hopper, and rows of whole vectors."""
+def _torch_has(given: dict[str, Tensor], a: Tensor, b: Tensor, out: Tensor) -> bool:
+    """An operator for these. Its FP8 and grouped ones need Hopper, and rows of whole vectors."""
+    if "bias" in given:
+        return out.dtype == a.dtype
     on_hopper = a.is_cuda and torch.cuda.get_device_capability(a.device)[0] == 9
-    return on_hopper and (b.shape[-2] | b.shape[-1]) * a.itemsize % 16 == 0
+    if not on_hopper or (b.shape[-2] | b.shape[-1]) * a.itemsize % 16:
+        return False
+    if "offs" in given:
+        return out.dtype == a.dtype
+    return a.dtype == FP8 and not (given and (len(a) % 4 or len(b) % 512))
 
 
 @contextlib.contextmanager
@@ -32,7 +39,17 @@ def rival(
     """`b` is as the subject takes it. Unless `activated`, a plain product stays plain."""
     others, activation = subject.others(a, b), subject.activation or (lambda x: x)
     given = others.given
-    if "bias" in given:
+    if not given and subject.family != "fp8":
+        with cublas(subject.family, a.device, wide=out.dtype != a.dtype) as multiply:
+            after = activation if activated else (lambda x: x)
+            yield Rival(lambda: after(multiply(a, b, out=out)), None, multiply)
+    elif not _torch_has(given, a, b, out):
+        places = (torch.arange(size, device=a.device) for size in out.shape)
+        x, y, bias = (
+            each.float() for each in others.plain(a, b[0] if b.dim() == 3 else b, *places)
+        )
+        yield Rival(lambda: activation(x @ y + bias).to(out.dtype), is_timed=False)
+    elif "bias" in given:
         if subject.activation in (ACTIVATIONS["relu"], ACTIVATIONS["gelu_tanh"]) and a.is_cuda:
             gelu = subject.activation is ACTIVATIONS["gelu_tanh"]
             yield Rival(
@@ -41,14 +58,6 @@ def rival(
             )
         else:
             yield Rival(lambda: activation(torch.addmm(given["bias"], a, b)), "torch.addmm")
-    elif subject.family != "fp8" and "offs" not in given:
-        with cublas(subject.family, a.device, wide=out.dtype != a.dtype) as multiply:
-            after = activation if activated else (lambda x: x)
-            yield Rival(lambda: after(multiply(a, b, out=out)), None, multiply)
-    elif not _torch_takes(a, b) or (given and "offs" not in given and (len(a) % 4 or len(b) % 512)):
-        places = (torch.arange(size, device=a.device) for size in out.shape)
-        x, y, _ = others.plain(a, b[0] if b.dim() == 3 else b, *places)
-        yield Rival(lambda: (x.float() @ y.float()).to(out.dtype), is_timed=False)
     elif "offs" in given:
         yield Rival(lambda: torch._grouped_mm(a, b, given["offs"]), "torch._grouped_mm")
     else:

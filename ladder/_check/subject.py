@@ -7,6 +7,7 @@ from numbers import Integral
 import torch
 from torch import Tensor
 
+from ladder._build.arch import Arch
 from ladder._build.declaration import FLOATS, FP8, Limits
 from ladder._check.others import Others, others_for
 from ladder._errors import Unsupported
@@ -48,6 +49,10 @@ class Subject:
             )
         name = getattr(function, "name", None) or getattr(function, "__name__", "function")
         offered = getattr(function, "dtypes", FLOATS)
+        if not (isinstance(offered, Sequence) and offered and set(offered) <= {*FLOATS, FP8}):
+            raise TypeError(
+                f"{name}'s dtypes must be a tuple of fp32, fp16, bf16 or e4m3, not {offered!r}"
+            )
         dtype = offered[0] if dtype is None else dtype
         if dtype not in offered:
             raise TypeError(
@@ -111,6 +116,11 @@ class Subject:
             if isinstance(self.function, Rung)
             else Limits(b="column_major" if self.family == "fp8" else "row_major")
         )
+
+    @property
+    def uses_wgmma(self) -> bool:
+        rung = self.function
+        return isinstance(rung, Rung) and kernel_of(rung).declared.arch == Arch.parse("sm_90a")
 
     def is_simulated(self, device: torch.device) -> bool:
         """Triton's rungs run on the CPU too, but in Triton's own interpreter."""

@@ -90,8 +90,9 @@ def time_against_cublas(subject: Subject, shape: Shape, *, effort: Effort = FULL
     with rival(subject, a, stack, out, activated=False) as theirs:
         if not theirs.is_timed:
             raise Unsupported(
-                f"torch has nothing to time beside {subject.name} here. It needs Hopper, N and K "
-                "in multiples of 16 bytes and, with block scales, M of 4 and K of 512."
+                f"torch has nothing to time beside {subject.name} here. With a bias or groups, C "
+                "must have A's type. FP8 and groups need Hopper, and N and K in multiples of 16 "
+                "bytes. Block scales need FP8, and multiples of 4 for M and of 512 for K."
             )
         baseline = Staged(refill, theirs.call, lambda _: None)
         alone = None if subject.is_ours else best_seconds(baseline, effort=GLANCE)

@@ -175,7 +175,8 @@ class Launch:
         conditions, products, variant = current_conditions(), self._products, self._variant
 
         def extent(given: _Matrices, operand: Matrices, size: int, align: int) -> Extent:
-            if products.size > 1 or not operand.row_major:
+            is_stack = products.size > 1 and (operand.outer_stride or operand.inner_stride)
+            if is_stack or not operand.row_major:
                 return Extent(given.first or 0, 1, span := products.span(operand), span, size)
             # A rung that asks for aligned rows may read the zeros that fill out the last vector.
             cols = operand.cols + -operand.cols % max(align // size, 1)

@@ -50,6 +50,7 @@ def test_a_files_own_declaration_wins_over_an_included_one(tmp_path):
         ("align = 3", "align cannot be '3'"),
         ("multiples = 128x0x8", "Write it like 128x128x8"),
         ("multiples = 8192x1x1", "at most 4096"),
+        ("operands = bias, rows = packed, align = 16", "both packed and aligned"),
         ("rows = dense", "rows cannot be 'dense'"),
         ("accumulate = fp16", "needs types = fp16"),
         ("flags = -O2", "flags cannot be"),

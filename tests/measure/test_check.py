@@ -110,7 +110,7 @@ def drops_the_last_tile(a, b):
 CHEATS = {
     "NaN": (writes_nan, "NaN appears from nowhere"),
     "unwritten": (leaves_the_last_row, "are wrong|still hold"),
-    "zeros at 1e-3": (zero_when_small, "all zeros"),
+    "zeros at 1e-3": (zero_when_small, "too narrow a range"),
     "uninitialised": (uninitialised, "are wrong|still hold"),
     "changes input": (changes_a, "changed 1 elements of a"),
     "reshapes input": (transposes_a_in_place, "changed the shape or strides of a"),
@@ -231,6 +231,28 @@ def test_the_users_random_state_and_defaults_do_not_matter():
 def test_wrong_arguments_are_refused(subject, options, error, words):
     with pytest.raises(error, match=words):
         ladder.check(subject, **options)
+
+
+@pytest.mark.parametrize("dtypes", [torch.float16, (torch.float64,), ()])
+def test_types_that_a_function_cannot_declare_are_refused(dtypes):
+    def declared(a, b):
+        return a @ b
+
+    declared.dtypes = dtypes
+    with pytest.raises(TypeError, match="dtypes must be a tuple"):
+        ladder.check(declared)
+
+
+def test_a_function_that_drops_an_axis_of_one_fails():
+    assert not ladder.check(lambda a, b: (a @ b).squeeze(), device="cpu").passed
+
+
+def test_an_overflow_alone_is_blamed_on_the_range():
+    def by_fp16(a, b):
+        return (a.half().float() @ b.half().float()).bfloat16()
+
+    report = ladder.check(by_fp16, dtype=torch.bfloat16, device="cpu")
+    assert "too narrow a range" in report.diagnosis
 
 
 @pytest.mark.gpu("sm_80")

@@ -48,6 +48,11 @@ def test_a_missing_barrier_is_found_with_or_without_the_declaration(fields):
     assert "race in shared memory" in report and "LADDER_RUNG(" not in report
 
 
+def test_a_kernel_that_needs_two_tiles_of_k_is_told_so():
+    rung = kept({"textbook.cu": TEXT.replace("k0 < k;", "k0 < max(k, 2 * DEPTH);")})
+    assert LIMITS.replace("x8", "x16") in ladder.check(rung, device="cpu").advice
+
+
 def test_swapped_axes_are_a_bug_and_no_limit():
     advice = ladder.check(textbook(AXES_SWAPPED=1), device="cpu").advice
     assert "swapped axes" in advice and "multiples" not in advice

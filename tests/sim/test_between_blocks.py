@@ -20,12 +20,18 @@ WORKSPACE = (
 NAMES = "int* flag = (int*)p.a; float* slots = (float*)p.a + 1;\n"
 
 
-def with_workspace(body, launch):
-    return FILE.add(NAMES + body, host=WORKSPACE % launch, launch="")
+def with_workspace(body, launch, cleared=True):
+    host = WORKSPACE if cleared else WORKSPACE.replace("cudaMemsetAsync(w, 0, 4);", "")
+    return FILE.add(NAMES + body, host=host % launch, launch="")
 
 
 def handshake(
-    before="", raises="atomicExch(flag, 1)", reads="atomicAdd(flag, 0)", after="", load="slots[t]"
+    before="",
+    raises="atomicExch(flag, 1)",
+    reads="atomicAdd(flag, 0)",
+    after="",
+    load="slots[t]",
+    cleared=True,
 ):
     """Two kernels: in one the first block waits for the second, and in the other the reverse."""
     return [
@@ -35,6 +41,7 @@ def handshake(
             f"}} else {{ if (t == 0) while ({reads} == 0) {{}}\n"
             f"{after} __syncthreads();\np.c[t] = {load}; }}",
             "2, 64",
+            cleared,
         )
         for writer in (0, 1)
     ]
@@ -49,6 +56,18 @@ SOUND = {
     "release and acquire": handshake(raises="RELEASE(flag)", reads="ACQUIRE(flag)"),
     "a read past L1": handshake(FENCE, load="*(volatile float*)&slots[t]"),
 }
+SOUND["volatile data"] = [
+    with_workspace(
+        f"if (blockIdx.x == 0) {{ ((volatile float*)slots)[t] = t + 1; {FENCE} __syncthreads();\n"
+        f"if (t == 0) atomicExch(flag, 1); }} else {{ while ({VOLATILE} == 0) {{}}\n"
+        "p.c[t] = ((volatile float*)slots)[t]; }",
+        "2, 64",
+    )
+]
+NEVER_CLEARED = [
+    *handshake(FENCE, after=FENCE, cleared=False),
+    *handshake(raises="RELEASE(flag)", reads="ACQUIRE(flag)", cleared=False),
+]
 RACY = {
     "no fence": handshake(load="*(volatile float*)&slots[t]"),
     "none before": handshake(after=FENCE),
@@ -71,6 +90,11 @@ def test_a_flag_without_its_fences_is_a_race_with_both_lines(way):
         assert message.startswith("race in global memory")
         assert f"at {snippet.place('slots[t] =')}" in message
         assert f"at {snippet.place('p.c[t] =')}" in message
+
+
+@pytest.mark.parametrize("snippet", NEVER_CLEARED)
+def test_a_flag_that_nothing_cleared_is_undefined_even_if_it_has_been_raised(snippet):
+    assert "clear it with cudaMemsetAsync" in fault_of(snippet)
 
 
 CLEARS = [
@@ -159,4 +183,4 @@ def test_a_dependent_launch_must_wait_for_the_kernel_before():
 def test_check_lets_a_persistent_block_meet_its_second_tile():
     forgets = edited(16, ("/*accumulate=*/k0 > 0", "k0 > 0 || tile != blockIdx.x"))
     report = ladder.check(forgets, device="cpu")
-    assert [case.sm_count for case, _ in report.failures] == [4]
+    assert {case.sm_count for case, _ in report.failures} == {4}

@@ -76,6 +76,10 @@ struct Clock {
   Times observed[2];  // what a relaxed read has found released, which a fence then acquires
   bool follows_previous_grid = false;
 
+  bool observes(const Touch& touch) const {
+    return observed[0].covers(touch) || observed[1].covers(touch);
+  }
+
   void join(const Clock& other) {
     seen.join(other.seen);
     for (int i = 0; i < 2; ++i) {

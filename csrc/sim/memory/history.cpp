@@ -133,6 +133,14 @@ inline void History::record_use(const Region& region, const Accessor& who, size_
   cell.last_use = std::max(cell.last_use, is_plain ? touch.time : NEVER);
 }
 
+// A flag that nothing cleared has been raised by now, but on a GPU this read may come before that.
+bool History::may_come_first(const Accessor& reader, size_t at) const {
+  const auto first = first_writes_.find(at);
+  if (first == first_writes_.end() || reader.touch.scope == Reach::weak) return false;
+  const Clock& clock = *reader.warp->clocks[reader.lane];
+  return !reader.warp->has_seen(reader.lane, first->second) && !clock.observes(first->second);
+}
+
 Origin History::read(const Region& region, const Accessor& reader, size_t at, size_t bytes) {
   if (sampling) return {};
   refine(at | bytes);
@@ -141,7 +149,7 @@ Origin History::read(const Region& region, const Accessor& reader, size_t at, si
     if (has_atomic_writes_) check_uses(region, reader, cell, false);
     record_use(region, reader, cell, false, reader.warp->published_at);
   }
-  return origin(at);
+  return has_atomic_writes_ && may_come_first(reader, at) ? Origin::global : origin(at);
 }
 
 void History::write(const Region& region, const Accessor& writer, size_t at, size_t bytes,
@@ -160,6 +168,7 @@ void History::write(const Region& region, const Accessor& writer, size_t at, siz
       cells_[cell] = {writer.touch, origin, 0, 0};
     } else {
       has_atomic_writes_ = true;
+      if (cells_[cell].origin.kind() == Origin::global) first_writes_.emplace(at, writer.touch);
       cells_[cell].origin = origin;
       record_use(region, writer, cell, true, writer.warp->published_at);
     }

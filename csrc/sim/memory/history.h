@@ -1,6 +1,8 @@
 // What has been done to each word of an array, against which each new access is checked.
 #pragma once
 
+#include <unordered_map>
+
 #include "machine/warp.h"
 
 namespace sim {
@@ -86,12 +88,14 @@ class History {
   int way_for(const Region&, const Accessor&, size_t cell, bool writes) const;
   bool follows_own_atomic(const Accessor&, size_t cell, Time since) const;
   void record_use(const Region&, const Accessor&, size_t cell, bool writes, Time published_at);
+  bool may_come_first(const Accessor& reader, size_t at) const;
   void enter_requests(const Region&);
 
   int cell_bits_;
   std::vector<Cell> cells_;
   std::unique_ptr<Use[]> uses_[64];  // each way has one for each cell
   bool has_atomic_writes_ = false;
+  std::unordered_map<size_t, Touch> first_writes_;  // the atomic ones, to a workspace's words
   Time written_at_ = 0;  // the latest, or NEVER if a __syncthreads() may not order them all
   std::vector<Request> requests_;
 };

@@ -94,7 +94,7 @@ void report_race(const Conflict& conflict) {
   const Touch& other = conflict.earlier;
   const Accessor& later = conflict.later;
   const Clock& clock = *later.warp->clocks[later.lane];
-  const bool was_announced = clock.observed[0].covers(other) || clock.observed[1].covers(other);
+  const bool was_announced = clock.observes(other);
   // The CUDA programming guide's own example of __threadfence() counts on this.
   if (was_announced && (later.bypasses_l1 || conflict.later_writes)) {
     static bool has_warned = false;
