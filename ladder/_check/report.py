@@ -92,6 +92,11 @@ class Report:
                     "Only a deep K fails. If K is split there, see that each part is added once, "
                     "and that beta * C is too."
                 )
+            if self.family == "fp8" and all(case.inputs == "uniform" for case in failed):
+                return (
+                    "Only long sums of positive values fail. Tensor cores keep few bits of an FP8 "
+                    "sum: promote it to fp32 registers after every stage."
+                )
             if all(case.is_scaled for case in failed):
                 return "Only calls with alpha or beta fail: C is alpha * A @ B + beta * C."
             if inexact and all(len(set(case.shape)) > 1 for case in failed):

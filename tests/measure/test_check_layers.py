@@ -22,7 +22,7 @@ def test_a_mistake_that_few_shapes_reach_fails(name):
 
 def test_fp8_sums_that_are_not_promoted_fail():
     report = ladder.check(ladder.rung(23).configure(PROMOTE=0), device="cpu")
-    assert [case.inputs for case, _ in report.failures] == ["uniform"]
+    assert "promote it" in report.diagnosis
 
 
 def test_a_bias_may_go_with_an_output_that_torch_lacks():
