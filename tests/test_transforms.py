@@ -132,3 +132,10 @@ def test_a_broadcast_operands_gradient_is_never_larger_than_it(b_shape):
     with Largest() as largest:
         (ours,) = torch.autograd.grad(loss, b)
     assert torch.equal(ours, *torch.autograd.grad((a @ b).sum(), b)) and largest.size == b.numel()
+
+
+def test_compiled_autograd_takes_the_backward_pass():
+    a, b = torch.ones(2, 3, requires_grad=True), torch.ones(3, 4)
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="eager")):
+        ladder.matmul(a, b).sum().backward()
+    assert (a.grad == 4).all()

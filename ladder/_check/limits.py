@@ -52,9 +52,8 @@ def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
     def holds(step: int) -> bool:
         # The others are padded. With fewer values than these, a whole product may be zero.
         shapes = ([count * step if each == axis else 16 for each in range(3)] for count in (3, 1))
-        return _try(
-            subject, with_step(step), *(Case("integer", as_shape(s)) for s in shapes)
-        ).passed
+        cases = [Case("integer", as_shape(shape)) for shape in shapes]
+        return _try(subject, with_step(step), *cases).passed
 
     return with_step(_MULTIPLES[bisect.bisect(_MULTIPLES[:-1], False, key=holds)])
 

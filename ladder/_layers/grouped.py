@@ -14,7 +14,7 @@ from ladder._matmul.tiles import GROUPED, Tile
 from ladder._product.batch import Products, View
 from ladder._product.layout import one_product
 from ladder._run.arguments import autocast, check_dense, has_tangent
-from ladder._run.dispatch import TorchOperator, direct_apply
+from ladder._run.dispatch import Derivatives, TorchOperator
 from ladder._run.launch import Launch, Schedule
 from ladder._run.operands import check_operand
 
@@ -56,7 +56,7 @@ def _product(a: Tensor, b: Tensor, offs: Tensor) -> Tensor:
     return product
 
 
-class _Grouped(torch.autograd.Function):
+class _Grouped(Derivatives):
     """Each derivative of either kind of grouped product is one of the two."""
 
     @staticmethod
@@ -113,9 +113,7 @@ def _launch(a: View, b: View, c: View) -> Launch:
 
 
 _SCHEMA = "Tensor a, Tensor b, Tensor offs"
-_FRESH = TorchOperator(
-    f"grouped_mm({_SCHEMA}) -> Tensor", _run, _empty, flops, direct_apply(_Grouped)
-)
+_FRESH = TorchOperator(f"grouped_mm({_SCHEMA}) -> Tensor", _run, _empty, flops, _Grouped.apply)
 _INTO = TorchOperator(
     f"grouped_mm_out({_SCHEMA}, Tensor(a!) out) -> ()", _run_into, lambda *_: None, flops
 )

@@ -17,7 +17,7 @@ from ladder._matmul.shapes import check_kinds
 from ladder._matmul.tiles import WGMMA
 from ladder._product.batch import Products, View, as_products
 from ladder._run.arguments import Operand, autocast, check_dense
-from ladder._run.dispatch import TorchOperator, direct_apply, needs_derivative
+from ladder._run.dispatch import Derivatives, TorchOperator, needs_derivative
 from ladder._run.kernel import ACTIVATIONS, Launcher
 from ladder._run.launch import Launch
 
@@ -88,16 +88,16 @@ def _recorded(
 ) -> Tensor:
     """A call that autograd follows. An activation's derivative needs its input, if it is wanted."""
     if activation is None:
-        return _apply(compute, x, weight, bias, residual, precision)
+        return _Affine.apply(compute, x, weight, bias, residual, precision)
     _result_shape(x, weight, bias, activation, residual, precision)
     if needs_derivative(x, weight, bias):
-        y = _UNFUSED[activation](_apply(compute, x, weight, bias, None, precision))
+        y = _UNFUSED[activation](_Affine.apply(compute, x, weight, bias, None, precision))
     else:
         y = compute(x, weight, bias, activation, None, precision)
     return y if residual is None else y + residual
 
 
-class _Affine(torch.autograd.Function):
+class _Affine(Derivatives):
     @staticmethod
     def forward(
         ctx: Any,
@@ -128,9 +128,6 @@ class _Affine(torch.autograd.Function):
             grad if needs_residual else None,  # autograd sums it over any axes that were broadcast
             None,
         )
-
-
-_apply: Callable[..., Tensor] = direct_apply(_Affine)
 
 
 def _result_shape(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from operator import itemgetter
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import _C, Tensor
@@ -45,10 +45,11 @@ def _needs_grad(arguments: tuple[Any, ...]) -> bool | None:
     return None if is_watched else needs_grad and torch.is_grad_enabled()
 
 
-def direct_apply(function: type[torch.autograd.Function]) -> Callable[..., Any]:
-    """`function.apply` for one level of torch.func. The dispatcher passes from level to level."""
-    apply: Callable[..., Any] = super(torch.autograd.Function, function).apply  # type: ignore[misc]
-    return apply
+class Derivatives(torch.autograd.function._SingleLevelFunction):
+    """An autograd.Function for one level of torch.func. The dispatcher passes between levels."""
+
+    apply: ClassVar[Callable[..., Tensor]]
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
 
 
 class TorchOperator:

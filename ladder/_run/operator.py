@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from ladder._build.declaration import FP8
 from ladder._product.batch import View
 from ladder._run.arguments import check_no_derivative, check_no_overlap
-from ladder._run.dispatch import TorchOperator, direct_apply, library
+from ladder._run.dispatch import Derivatives, TorchOperator, library
 
 Multiply = Callable[[Tensor, Tensor], Tensor]
 
@@ -45,7 +45,7 @@ class Operator:
         activated: bool = False,
     ) -> None:
         self._plan, self._result, self._batches = plan, result, batches
-        self.activated, recorded = activated, functools.partial(_apply, self)
+        self.activated, recorded = activated, functools.partial(_Product.apply, self)
         self._fresh = TorchOperator(fresh, self.run, self._describe, _flops, recorded, self._mapped)
         self._into = TorchOperator(into, self.run_into, self._describe_into, _flops)
         library.impl(self._into.registered, self._with_signs_resolved, "Negative")
@@ -170,7 +170,7 @@ def _bilinear(operator: Operator, dtype: torch.dtype, options: list[Any]) -> Mul
     return lambda x, y: operator.multiply(x, y, *options)
 
 
-class _Product(torch.autograd.Function):
+class _Product(Derivatives):
     """Every derivative of a product is a product, so the same operator computes it."""
 
     @staticmethod
@@ -198,6 +198,3 @@ class _Product(torch.autograd.Function):
             a, b = (forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors)
             multiply = _bilinear(*ctx.call)
             return multiply(tangents[2], b) + multiply(a, tangents[3])
-
-
-_apply = direct_apply(_Product)
