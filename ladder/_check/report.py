@@ -97,6 +97,11 @@ class Report:
                     "Only long sums of positive values fail. Tensor cores keep few bits of an FP8 "
                     "sum: promote it to fp32 registers after every stage."
                 )
+            if all(case.inputs in ("uniform", "cancelling") for case in failed):
+                return (
+                    "Only long sums that need rounding fail. Look for accumulators with too few "
+                    "bits, such as sums that are kept in the output's type between tiles of K."
+                )
             if all(case.is_scaled for case in failed):
                 return "Only calls with alpha or beta fail: C is alpha * A @ B + beta * C."
             if inexact and all(len(set(case.shape)) > 1 for case in failed):

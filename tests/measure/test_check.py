@@ -174,10 +174,10 @@ def test_bf16_does_not_pass_as_tf32_or_fp16():
         assert "too few bits" in ladder.check(rounded, dtype=dtype, device="cpu").diagnosis
 
 
-def test_sums_kept_in_fp16_fail():
-    report = ladder.check(
-        lambda a, b: in_chunks(a, b, 16, torch.float16), dtype=torch.float16, device="cpu"
-    )
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("tile", [4, 16, 64])
+def test_sums_kept_in_16_bits_between_tiles_of_k_fail(dtype, tile):
+    report = ladder.check(lambda a, b: in_chunks(a, b, tile, dtype), dtype=dtype, device="cpu")
     assert "too few bits" in report.diagnosis
 
 
