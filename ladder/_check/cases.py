@@ -23,6 +23,7 @@ class Case:
     layouts: tuple[Layout, Layout, Layout] = ("contiguous",) * 3  # of A, B and the output
     side_stream: bool = False
     later_call: bool = False  # in the process of the case before it, as every case is on a GPU
+    in_place: str = ""  # those of A, B and C that lie where that call had them
     only_a_and_b: bool = False  # for a rung that takes further operands
     # Only the simulator can offer these: a smaller card, and rows with gaps that take no memory.
     sm_count: int | None = None
@@ -41,6 +42,7 @@ class Case:
         views, card = ", views" * self.has_views, f", on {self.sm_count} SMs" * bool(self.sm_count)
         call = ", on a side stream" * self.side_stream + ", given only A and B" * self.only_a_and_b
         call += ", after other calls" * self.later_call
+        call += f" with {', '.join(self.in_place)} at the same addresses" * bool(self.in_place)
         return f"{shape_text(self.shape)} {self.inputs}{scaling}{views}{card}{call}"
 
 
@@ -58,13 +60,25 @@ _PART_WAVE = Case("integer", (_LARGEST_TILE - 8, 2 * _LARGEST_TILE + 8, 1416), s
 # The last rows of each matrix start more than 2³² elements in, and those of a tile fewer than 2³¹.
 # K is odd, so that the remainder of an unrolled loop runs too.
 FAR_ROWS = Case("integer", (_LARGEST_TILE + 8, 8, _LARGEST_TILE + 11), row_stride=2**24)
-_TWO_TILES = (_LARGEST_TILE + 8, _LARGEST_TILE + 8, 8)
+# Each call changes one size or one address, so whatever `gemm` keeps must be keyed on all six.
+# Every call is run again before the next, and few SMs keep that quick.
+_ONE_CHANGE = [
+    Case("integer", shape, later_call=bool(in_place), in_place=in_place, sm_count=4)
+    for shape, in_place in (
+        ((24, 40, 136), ""),
+        *(((24, 40, 8), in_place) for in_place in ("ABC", "BC", "AC", "AB")),
+        ((_LARGEST_TILE + 8, 40, 8), "ABC"),
+        ((_LARGEST_TILE + 8, _LARGEST_TILE + 8, 8), "ABC"),
+    )
+]
 
 _EVERYWHERE = (
     SQUARE,
     Case("integer", SQUARE.shape),
     RAGGED,
     LONG,
+    # Whole tiles, for which a kernel may have a path of its own.
+    *(Case("integer", (side, side, 64)) for side in (_LARGEST_TILE // 2, _LARGEST_TILE)),
     Case("normal", (37, 41, 1)),  # with one term to a sum, no lost bit can hide
     Case("normal", (33, 72, 136)),
     Case("tiny", (40, 24, 32)),
@@ -107,8 +121,8 @@ def cases_for(subject: Subject, device: torch.device) -> list[Case]:
     scaling = (-0.5, 2.0) if subject.is_rung else (1.0, 0.0)
     deepest = max(k, 4096 * (subject.family == "fp8"))  # enough to show sums that are not promoted
     cases += [Case("uniform", (m, n, deepest)), Case("cancelling", (m, n, k))]
-    if subject.is_simulated(device):  # the same shape again, and then one with more tiles
-        cases += [Case("integer", each, later_call=True) for each in ((m, n, k), _TWO_TILES)]
+    if subject.is_simulated(device):
+        cases += [Case("integer", (m, n, k), later_call=True), *_ONE_CHANGE]
     cases.append(Case("integer", (m, n, k + 520), *scaling))
     if subject.is_rung:
         cases += _RUNGS_ONLY

@@ -28,6 +28,10 @@ _ONLY_SQUARE = (
     "On whole tiles of packed rows it is right at 256³, and wrong when M and N differ. Look for "
     "one of M, N and K used in place of another, and for swapped axes in the grid:"
 )
+_RIGHT_INSIDE = (
+    "It is right inside limits. If they are meant, add these fields to its declaration, and the "
+    "package will pad, copy and scale around it:"
+)
 _LOWER: dict[Family, tuple[Family, str]] = {
     "fp32": ("tf32", "precision = tf32"),
     "fp16": ("fp16acc", "accumulate = fp16"),
@@ -38,10 +42,13 @@ def _under(subject: Subject, limits: Limits) -> Subject:
     return replace(subject, function=assuming(subject.function, limits))
 
 
-def _try(subject: Subject, limits: Limits, *cases: Case) -> Report:
+def _without_streams(report: Report) -> Report:
     """A wrong stream says nothing of limits, and the full check will find it."""
-    report = run_cases(_under(subject, limits), cases, _CPU)
     return replace(report, failures=tuple(f for f in report.failures if not f[0].side_stream))
+
+
+def _try(subject: Subject, limits: Limits, *cases: Case) -> Report:
+    return _without_streams(run_cases(_under(subject, limits), cases, _CPU))
 
 
 def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
@@ -87,35 +94,30 @@ def _search(subject: Subject, report: Report) -> str | None:
         return None
     limits = _loosest(subject, guess)
     within = report if limits == Limits() else full_check(_under(subject, limits), _CPU)
+    precision, within = _lower_precision(subject, limits, within) or ("", within)
+    fields = ", ".join(filter(None, (str(limits), precision)))
     if within:
-        return _line_to_add(str(limits))
-    if field := _lower_precision(subject, limits, within):
-        return _line_to_add(str(limits), field)
-    if limits == Limits():
+        return f"{_RIGHT_INSIDE}\n  LADDER_RUNG({fields});"
+    if not fields:
         return None
     if not (oblong := _try(subject, guess, *_OBLONG)):  # the multiples that were found mean nothing
         return f"{_ONLY_SQUARE}\n{_first_failure(oblong)}"
-    return if_new(within, f"It needs `{limits}`, and fails inside those limits too:")
+    failure = if_new(within, f"It needs `{fields}`, and fails inside those limits too:")
+    return failure and f"{failure}\n{within.diagnosis}"
 
 
-def _lower_precision(subject: Subject, limits: Limits, within: Report) -> str | None:
-    """The field that would make it pass, if rounding is all that is wrong."""
-    if within.faulted or any(case.inputs == "integer" for case, _ in within.failures):
+def _lower_precision(subject: Subject, limits: Limits, within: Report) -> tuple[str, Report] | None:
+    """The field that would make its values right, if rounding is all that is wrong with them."""
+    failed = [case.inputs for case, _ in _without_streams(within).failures]
+    if not failed or within.faulted or "integer" in failed:
         return None
     if subject.family not in _LOWER or subject.output != subject.dtype:
         return None
     family, field = _LOWER[subject.family]
     if family == "fp16acc" and len(getattr(subject.function, "dtypes", ())) > 1:
         return None  # only a file of one type can declare it
-    return field if full_check(replace(_under(subject, limits), family=family), _CPU) else None
-
-
-def _line_to_add(*fields: str) -> str:
-    return (
-        "It is right inside limits. If they are meant, add these fields to its declaration, and "
-        "the package will pad, copy and scale around it:\n"
-        f"  LADDER_RUNG({', '.join(filter(None, fields))});"
-    )
+    lowered = full_check(replace(_under(subject, limits), family=family), _CPU)
+    return (field, lowered) if _without_streams(lowered) else None
 
 
 def _first_failure(report: Report) -> str:

@@ -112,7 +112,8 @@ class Report:
                 )
         if inexact:
             return "This is a bug, not rounding: on small integers the answer is exact."
-        return "The error is larger than rounding can explain."
+        causes = (finding.cause for _, finding in self.failures)
+        return next(filter(None, causes), "The error is larger than rounding can explain.")
 
     def __repr__(self) -> str:
         total, failed = len(self.cases), len(self.failures)

@@ -84,6 +84,7 @@ def _run_here(subject: Subject, cases: Sequence[Case], device: torch.device) -> 
             row_stride=case.row_stride,
             side_stream=_SIDE_STREAM,
             calls=calls if subject.is_rung else None,  # a function may call several kernels
+            in_place=case.in_place,
             warnings=warnings,
         )
         try:

@@ -54,6 +54,7 @@ class Conditions:
     calls: list[Call] | None = (
         None  # a list collects each call, for the next one's process to repeat
     )
+    in_place: str = ""  # those of A, B and C that lie where the call before had them
     warnings: list[str] = field(default_factory=list)
     followed: bytes = b""  # a value, each of whose moves is added to `route`
     route: list[Move] = field(default_factory=list)
@@ -108,7 +109,7 @@ def _as_lines(lines: Sequence[Sequence[object]]) -> bytes:
     return "".join(" ".join(map(str, line)) + "\n" for line in lines).encode()
 
 
-def _call_of(job: Job) -> Call:
+def _call_of(job: Job, in_place: str) -> Call:
     files, operands = {"problem": bytes(job.batch)}, []
     for name, extent in job.extents.items():
         shown = name.upper() if name in "abc" else name
@@ -117,7 +118,8 @@ def _call_of(job: Job) -> Call:
         sizes = (extent.rows, extent.cols, extent.simulated_stride or extent.stride)
         offset = getattr(type(job.batch), name).offset
         # torch aligns a CPU tensor to 64 bytes and a CUDA one to more, so 64 counts as whole.
-        operands.append((shown, offset, *sizes, extent.itemsize, extent.first % 64))
+        place = (extent.first % 64, int(shown in in_place))
+        operands.append((shown, offset, *sizes, extent.itemsize, *place))
     return {**files, "operands": _as_lines(operands)}
 
 
@@ -152,7 +154,7 @@ class Program:
     def _write(self, job: Job, folder: Path, traced: bool) -> None:
         conditions = current_conditions()
         calls = [] if conditions.calls is None else conditions.calls
-        calls.append(_call_of(job))
+        calls.append(_call_of(job, conditions.in_place))
         for number, call in enumerate(calls, start=1):
             for name, contents in call.items():
                 (folder / f"{number}.{name}").write_bytes(contents)

@@ -47,7 +47,7 @@ def counting(reset):
 def test_a_counter_that_is_not_reset_fails_the_second_call():
     assert ladder.check(counting("0"), device="cpu").passed
     report = ladder.check(counting("calls + 1"), device="cpu")
-    assert [case.later_call for case, _ in report.failures] == [True, True]
+    assert [case for case, _ in report.failures] == [c for c in report.cases if c.later_call]
     assert "not reset" in report.diagnosis
 
 
@@ -59,7 +59,23 @@ def test_an_address_that_is_kept_fails_the_second_call():
 
 def test_a_size_that_is_kept_fails_a_larger_call():
     report = ladder.check(edited(2, (GRID, f"static {GRID}")), device="cpu")
-    assert len(report.failures) == 1 and "static" in report.diagnosis
+    assert report.failures[0][0].shape == (264, 40, 8) and "static" in report.diagnosis
+
+
+@pytest.mark.parametrize("forgotten", [None, *"abcmnk"])
+def test_a_cache_must_be_keyed_on_every_address_and_size(forgotten, monkeypatch):
+    """The file reads the field to forget from the environment, so that one build serves all."""
+    changed = " || ".join(f"(p.{x} != last.{x} && *skip != '{x}')" for x in "abcmnk")
+    cache = f"""static Problem last;
+      const char* skip = getenv("FORGOTTEN");
+      if ({changed}) last = p;
+      {GRID}"""
+    monkeypatch.setenv("FORGOTTEN", forgotten or "-")
+    report = ladder.check(edited(2, (GRID, cache), (">>>(p)", ">>>(last)")), device="cpu")
+    if forgotten:
+        assert report.failures[0][0].in_place and "static" in report.diagnosis
+    else:
+        assert report.passed, report
 
 
 def test_a_function_may_call_several_rungs():

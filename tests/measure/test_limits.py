@@ -7,6 +7,8 @@ import torch
 
 import ladder
 from ladder import course
+from ladder._check.running import full_check
+from ladder._check.subject import Subject
 from tests.sim.snippets import edited, kept
 
 TEXT = (Path(__file__).parent / "data" / "textbook.cu").read_text()
@@ -138,4 +140,17 @@ def test_check_tries_a_shape_that_it_is_given(cli):
 def test_limits_are_found_in_spite_of_a_wrong_stream():
     rung = kept({"textbook.cu": TEXT.replace(", 0, p.stream>>>", ">>>")})
     advice = ladder.check(rung, device="cpu").advice
-    assert LIMITS in advice and "wrong stream" in advice
+    assert LIMITS in advice and "wrong stream" in advice and "p.stream" in advice.splitlines()[-1]
+
+
+def test_a_lower_precision_is_found_in_spite_of_a_wrong_stream():
+    cut = "store(p, row, col, __uint_as_float(__float_as_uint(acc) & ~0xfffu));"
+    rung = edited(2, ("store(p, row, col, acc);", cut), (", 0, p.stream>>>", ">>>"))
+    advice = ladder.check(rung, device="cpu").advice
+    assert "It needs `precision = tf32`" in advice and "wrong stream" in advice
+
+
+@pytest.mark.parametrize("whole", ["p.m % 256 + p.n % 256 + p.k % 64 == 0", "p.n / 128 == 1"])
+def test_a_path_that_only_whole_tiles_take_is_tried(whole):
+    rung = edited(2, ("store(p, row, col, acc);", f"store(p, row, col, acc + ({whole}));"))
+    assert not full_check(Subject.of(rung, None), torch.device("cpu")).passed

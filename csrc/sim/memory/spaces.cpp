@@ -114,6 +114,10 @@ Region& allocate(std::string name, uint64_t row_bytes, uint64_t rows, uint64_t p
   return region;
 }
 
+Region& reallocate(Region& freed, uint64_t row_bytes, uint64_t rows, uint64_t pitch) {
+  return freed = Region(freed.name, Space::global, freed.start, row_bytes, rows, pitch);
+}
+
 Region& allocate_workspace(int64_t bytes) {
   if (bytes < 0) fault("negative size", "It asks for a workspace of ", bytes, " bytes.");
   Region& region = allocate("workspace", bytes);

@@ -30,6 +30,7 @@ constexpr Space space_of(uint64_t address) {
 
 Region& allocate(std::string name, uint64_t row_bytes, uint64_t rows = 1, uint64_t pitch = 0,
                  int misalignment = 0);
+Region& reallocate(Region& freed, uint64_t row_bytes, uint64_t rows, uint64_t pitch);
 Region& allocate_workspace(int64_t bytes);
 Region& global_variable(const Module& module, const Variable& variable);
 Region* global_region_near(uint64_t address);

@@ -52,14 +52,17 @@ void set_field(std::string& problem, size_t offset, uint64_t value) {
   std::memcpy(&problem[offset], &value, sizeof value);
 }
 
-// Points the problem's fields at new copies of a call's operands.
-std::vector<Region*> upload(int call, std::string& problem) {
+// Points the problem's fields at copies of a call's operands. Each is at a new address, or in the
+// place of the last call's, as torch's allocator may put it.
+std::vector<Region*> upload(int call, std::string& problem, const std::vector<Region*>& last) {
   std::vector<Region*> operands;
   std::ifstream lines(text(call, ".operands"));
   std::string name;
-  uint64_t field, rows, cols, stride, size, misalignment;
-  while (lines >> name >> field >> rows >> cols >> stride >> size >> misalignment) {
-    Region& region = allocate(name, cols * size, rows, stride * size, misalignment);
+  uint64_t field, rows, cols, stride, size, misalignment, in_place;
+  while (lines >> name >> field >> rows >> cols >> stride >> size >> misalignment >> in_place) {
+    Region& region = in_place && call > 1
+                         ? reallocate(*last[operands.size()], cols * size, rows, stride * size)
+                         : allocate(name, cols * size, rows, stride * size, misalignment);
     region.element_bytes = size;
     std::ifstream(text(call, ".", name), std::ios::binary)
         .read(reinterpret_cast<char*>(region.data.data()), region.data.size());
@@ -113,7 +116,7 @@ int main(int count, char** arguments) {
     {
       const InsideRuntime inside;
       for (Region* operand : operands) operand->free();  // but the file's own variables live on
-      operands = upload(call, problem);
+      operands = upload(call, problem, operands);
       set_field(problem, allocate_field, uint64_t(allocate_for_rung));
     }
     const auto gemm = reinterpret_cast<const char* (*)(const void*)>(entry);
