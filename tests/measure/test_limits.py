@@ -7,8 +7,6 @@ import torch
 
 import ladder
 from ladder import course
-from ladder._check.running import full_check
-from ladder._check.subject import Subject
 from tests.sim.snippets import edited, kept
 
 TEXT = (Path(__file__).parent / "data" / "textbook.cu").read_text()
@@ -150,7 +148,13 @@ def test_a_lower_precision_is_found_in_spite_of_a_wrong_stream():
     assert "It needs `precision = tf32`" in advice and "wrong stream" in advice
 
 
-@pytest.mark.parametrize("whole", ["p.m % 256 + p.n % 256 + p.k % 64 == 0", "p.n / 128 == 1"])
-def test_a_path_that_only_whole_tiles_take_is_tried(whole):
-    rung = edited(2, ("store(p, row, col, acc);", f"store(p, row, col, acc + ({whole}));"))
-    assert not full_check(Subject.of(rung, None), torch.device("cpu")).passed
+def test_a_path_that_only_whole_tiles_take_is_tried():
+    wrong = "store(p, row, col, acc + (p.m % 256 + p.n % 256 + p.k % 64 == 0));"
+    report = ladder.check(edited(2, ("store(p, row, col, acc);", wrong)), device="cpu")
+    assert [case.shape for case, _ in report.failures] == [(256, 256, 64)]
+
+
+def test_a_kernel_that_needs_its_tiles_in_pairs_is_told_so():
+    wrong = "store(p, row, col, acc + p.n / 128 % 2);"
+    report = ladder.check(edited(2, ("store(p, row, col, acc);", wrong)), device="cpu")
+    assert "LADDER_RUNG(multiples = 1x256x1);" in report.advice
