@@ -11,7 +11,7 @@ ladder: ## Build, check and time every rung, and draw the figures into runs/
 	@$(with) base -m ladder run $(ARGS)
 
 test: ## Run the tests. Those that need a GPU are skipped where there is none
-	@$(with) test -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	@$(with) test -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
 
 record: ## Replace the shipped record with this GPU's
 	@$(with) base -m ladder run --ship $(ARGS)
