@@ -66,7 +66,10 @@ _ONE_CHANGE = [
     Case("integer", shape, later_call=bool(in_place), in_place=in_place, sm_count=4)
     for shape, in_place in (
         ((24, 40, 136), ""),
-        *(((24, 40, 8), in_place) for in_place in ("ABC", "BC", "AC", "AB")),
+        ((24, 40, 8), "ABC"),
+        ((24, 40, 8), "BC"),
+        ((24, 40, 8), "AC"),
+        ((24, 40, 8), "AB"),
         ((_LARGEST_TILE + 8, 40, 8), "ABC"),
         ((_LARGEST_TILE + 8, _LARGEST_TILE + 8, 8), "ABC"),
     )

@@ -58,7 +58,7 @@ def _least_multiple(subject: Subject, limits: Limits, axis: int) -> Limits:
 
     def holds(step: int) -> bool:
         # The others are padded. With fewer values than these, a whole product may be zero.
-        sides = dict.fromkeys((3 * step, step, _MULTIPLES[-2]))  # a kernel may need tiles in pairs
+        sides = dict.fromkeys((3 * step, step, 128))  # one wide tile, for a kernel that needs pairs
         shapes = ([side if each == axis else 16 for each in range(3)] for side in sides)
         cases = [Case("integer", as_shape(shape)) for shape in shapes]
         return _try(subject, with_step(step), *cases).passed

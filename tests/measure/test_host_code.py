@@ -47,7 +47,7 @@ def counting(reset):
 def test_a_counter_that_is_not_reset_fails_the_second_call():
     assert ladder.check(counting("0"), device="cpu").passed
     report = ladder.check(counting("calls + 1"), device="cpu")
-    assert [case for case, _ in report.failures] == [c for c in report.cases if c.later_call]
+    assert [case.later_call for case, _ in report.failures] == [True] * 7
     assert "not reset" in report.diagnosis
 
 
@@ -59,7 +59,8 @@ def test_an_address_that_is_kept_fails_the_second_call():
 
 def test_a_size_that_is_kept_fails_a_larger_call():
     report = ladder.check(edited(2, (GRID, f"static {GRID}")), device="cpu")
-    assert report.failures[0][0].shape == (264, 40, 8) and "static" in report.diagnosis
+    assert [case.shape for case, _ in report.failures] == [(264, 40, 8), (264, 264, 8)]
+    assert "static" in report.diagnosis
 
 
 @pytest.mark.parametrize("forgotten", [None, *"abcmnk"])

@@ -11,6 +11,10 @@ from tests.sim.snippets import edited, kept
 
 TEXT = (Path(__file__).parent / "data" / "textbook.cu").read_text()
 LIMITS = "multiples = 16x16x8, rows = packed, alpha_beta = ignored"
+CUT_BITS = (
+    "store(p, row, col, acc);",
+    "store(p, row, col, __uint_as_float(__float_as_uint(acc) & ~0xfffu));",
+)
 each_device = pytest.mark.parametrize(
     "device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 )
@@ -110,8 +114,7 @@ def test_fp16_accumulators_must_be_declared():
 def test_the_line_to_add_names_a_lower_precision():
     halves = textbook("types = fp16", accumulator="__half")
     assert f"LADDER_RUNG({LIMITS}, accumulate = fp16);" in repr(ladder.check(halves, device="cpu"))
-    cut = "store(p, row, col, __uint_as_float(__float_as_uint(acc) & ~0xfffu));"
-    report = ladder.check(edited(2, ("store(p, row, col, acc);", cut)), device="cpu")
+    report = ladder.check(edited(2, CUT_BITS), device="cpu")
     assert not report.passed and "LADDER_RUNG(precision = tf32);" in repr(report)
 
 
@@ -142,8 +145,7 @@ def test_limits_are_found_in_spite_of_a_wrong_stream():
 
 
 def test_a_lower_precision_is_found_in_spite_of_a_wrong_stream():
-    cut = "store(p, row, col, __uint_as_float(__float_as_uint(acc) & ~0xfffu));"
-    rung = edited(2, ("store(p, row, col, acc);", cut), (", 0, p.stream>>>", ">>>"))
+    rung = edited(2, CUT_BITS, (", 0, p.stream>>>", ">>>"))
     advice = ladder.check(rung, device="cpu").advice
     assert "It needs `precision = tf32`" in advice and "wrong stream" in advice
 
