@@ -77,6 +77,7 @@ __device__ __forceinline__ void consume(const Problem& p, const TileScheduler& s
   DeferredStore<BN / 8, HELD> deferred(p, c_map, shared.staging[warp].boxes);
   for (int tile = blockIdx.x / CLUSTER; tile < scheduler.count; tile += gridDim.x / CLUSTER) {
     const auto [row, col] = scheduler.corner(tile);
+    deferred.load_columns(col);
     for (int k0 = 0; k0 < int(p.k); k0 += BK, state.advance()) {
       mbarrier_wait(shared.full[state.stage], state.phase);
       shared.stages[state.stage].multiply(acc, a_row, /*accumulate=*/k0 > 0);

@@ -61,9 +61,9 @@ def cases(seed: int) -> Iterator[Case]:
     def side(low: float, high: float, multiple: int) -> int:
         return max(round(2 ** draw.uniform(low, high) / multiple), 1) * multiple
 
-    def decoding(count: int) -> list[Problem]:
+    def decoding(count: int, tokens: tuple[int, int, int] = (0, 8, 1)) -> list[Problem]:
         return [
-            Problem((side(0, 8, 1), side(10, 15, 128), side(10, 14.5, 128)), "NT")
+            Problem((side(*tokens), side(10, 15, 128), side(10, 14.5, 128)), "NT")
             for _ in range(count)
         ]
 
@@ -75,7 +75,10 @@ def cases(seed: int) -> Iterator[Case]:
 
     problems = {
         "bf16": [*drawn(seed, 130, 64), *drawn(seed, 130, 8), *decoding(50), *batches(50)],
-        "e4m3": [each._replace(layout="NT") for each in (*drawn(seed, 60, 128), *decoding(20))],
+        "e4m3": [
+            each._replace(layout="NT")
+            for each in (*drawn(seed, 110, 128), *decoding(30), *decoding(70, (6, 9, 16)))
+        ],
         "tf32": [*drawn(seed, 80, 64, 4e11), *batches(10)],
         "split": [*drawn(seed, 80, 4, 2e11), *batches(50), *decoding(8)],
         "fma": [*drawn(seed, 70, 4, 6e10), *batches(25), *decoding(10)],

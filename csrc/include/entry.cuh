@@ -2,9 +2,7 @@
 // `gemm` for a Problem, as a rung does, or for a whole Batch.
 #pragma once
 
-#include <algorithm>
-#include <exception>
-#include <string>
+#include <exception>  // and no larger header, which would slow every build
 
 #include "batch.cuh"
 
@@ -20,8 +18,8 @@ void gemm(const entry::Batch& batch) {
   for (int64_t row = 0; row < whole.m; row += LADDER_PANEL) {
     for (int64_t col = 0; col < whole.n; col += LADDER_PANEL) {
       Problem panel = whole;
-      panel.m = std::min(LADDER_PANEL, whole.m - row);
-      panel.n = std::min(LADDER_PANEL, whole.n - col);
+      panel.m = whole.m - row < LADDER_PANEL ? whole.m - row : LADDER_PANEL;
+      panel.n = whole.n - col < LADDER_PANEL ? whole.n - col : LADDER_PANEL;
       panel.a += row * whole.lda;
       panel.b += col;
       panel.c += row * whole.ldc + col;
@@ -34,13 +32,13 @@ void gemm(const entry::Batch& batch) {
 // Returns null, or the reason why the launch failed. The caller has made the right context current.
 extern "C" __attribute__((visibility("default"))) const char* ladder_gemm(
     const entry::Batch* batch) {
-  static thread_local std::string reason;
   try {
     gemm(*batch);
     const cudaError_t error = cudaGetLastError();
-    reason = error == cudaSuccess ? "" : cudaGetErrorString(error);
+    return error == cudaSuccess ? nullptr : cudaGetErrorString(error);
   } catch (const std::exception& exception) {
-    reason = *exception.what() ? exception.what() : "gemm threw an exception";
+    static thread_local std::exception_ptr kept;  // for its text, until the caller has read it
+    kept = std::current_exception();
+    return *exception.what() ? exception.what() : "gemm threw an exception";
   }
-  return reason.empty() ? nullptr : reason.c_str();
 }

@@ -46,6 +46,14 @@ struct Column {
   float scale = 1, bias = -0.0f;
 };
 
+// The same as memory holds it. A thread waits for the loads only when it converts this.
+struct LoadedColumn {
+  float scale = 1;
+  Output bias = Output(-0.0f);
+
+  __device__ __forceinline__ operator Column() const { return {scale, float(bias)}; }
+};
+
 }  // namespace entry
 
 // C = alpha * A @ B + beta * C. No side is empty. A row, a column, an index along K, lda and ldb
@@ -83,7 +91,7 @@ struct Problem {
 
   // What becomes of a finished accumulator, on every route to C.
 #ifdef LADDER_OPERANDS  // with more steps, which are in epilogue/fused.cuh
-  __device__ entry::Column column(int col) const;
+  __device__ entry::LoadedColumn column(int col) const;
   __device__ float epilogue(float acc, int row, int col, entry::Column column, float old) const;
   __device__ float epilogue(float acc, int row, int col) const {
     return epilogue(acc, row, col, column(col), -0.0f);

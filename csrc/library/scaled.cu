@@ -35,6 +35,7 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     };
     start_scales(reader.peek(0));
     reader.for_each([&](const WorkTile& work, int steps) {
+      writer.start(work);
       float acc[BN / 8][4] = {}, partial[PART / 8][4] = {};
 #pragma unroll 1
       for (int step = 0; step < steps; ++step) {

@@ -44,6 +44,7 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     Writer<COLS> writer(job.batch, p, c, Job::shared().staging[warp]);
     float acc[BN / 8][4] = {}, gated[COLS / 8][4];
     reader.for_each([&](const WorkTile& work, int steps) {
+      writer.start(work);
       multiply<Job>(acc, work, steps, warp, reader);
       gate(gated, acc, p, work.col);
       writer.take(work, 16 * warp, gated);

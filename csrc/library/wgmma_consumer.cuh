@@ -17,7 +17,7 @@ constexpr int CONSUMERS = BM / 64;
 
 // Each consumer holds back its last LAG steps until the one before it has started all of its own.
 // Their epilogues then come one after another, and each is hidden behind another's wgmmas.
-constexpr int LAG = CONSUMERS > 1 && BN > 128 ? 3 : 0;
+constexpr int LAG = CONSUMERS == 1 || BN < 128 ? 0 : BN == 128 ? 2 : 3;
 
 template <int COLS>
 using Writer = WriterFor<COLS / 8, CONSUMERS>;
@@ -68,6 +68,7 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
       if constexpr (!std::is_same_v<decltype(job.scheduler), StreamK>) {  // a group may be empty
         for (auto& fragment : acc) fragment[0] = fragment[1] = fragment[2] = fragment[3] = 0;
       }
+      writer.start(work);
       multiply<Job>(acc, work, steps, warp, reader);
       write(job, writer, work, 16 * warp, acc);
     });

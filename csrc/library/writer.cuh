@@ -21,6 +21,8 @@ struct DirectWriter {
   __device__ DirectWriter(const Batch& batch, const Problem&, const Map&, Staging&)
       : batch(batch) {}
 
+  __device__ void start(const WorkTile&) {}
+
   __device__ __forceinline__ void take(const WorkTile& work, int y,
                                        const float (&acc)[FRAGMENTS][4]) const {
     Problem p = batch.problem(work.outer, work.inner);
@@ -60,6 +62,9 @@ struct StagedWriter {
       : batch(batch), map(map), boxes(p, map.c, staging.slots) {
     if (threadIdx.x == 0 && map.usable) tma_prefetch(map.c);
   }
+
+  // Before the tile's main loop.
+  __device__ __forceinline__ void start(const WorkTile& work) { boxes.load_columns(work.col); }
 
   // TMA stops at the end of C by itself, but not at the end of a group.
   __device__ __forceinline__ void take(const WorkTile& work, int y,

@@ -25,17 +25,24 @@ class DeferredStore {
   __device__ DeferredStore(const Problem& p, const CUtensorMap& map, Box (&slots)[SLOTS])
       : p_(p), map_(map), slots_(slots) {}
 
+  // Before a tile's main loop, so that its bias has arrived when the epilogue begins.
+  __device__ __forceinline__ void load_columns(int col) {
+#pragma unroll
+    for (int box = 0; box < AT_ONCE; ++box) {
+      columns_[box] = BoxColumns::from(p_, col + 8 * first_fragment(box));
+    }
+  }
+
   // The last tile's boxes must have left: see send_all.
   __device__ __forceinline__ void take(const Destination& to, const float (&acc)[FRAGMENTS][4]) {
     to_ = to;
     if (to.rows > 0) {
-      RoundedBox rounded[AT_ONCE + 1];  // all before any is sent, so that their loads overlap
 #pragma unroll
       for (int box = 0; box < AT_ONCE; ++box) {
-        rounded[box].take(p_, to.at.row, col_of(box), &acc[first_fragment(box)]);
+        RoundedBox rounded;
+        rounded.take(p_, to.at.row, col_of(box), &acc[first_fragment(box)], columns_[box]);
+        send(rounded, col_of(box));
       }
-#pragma unroll
-      for (int box = 0; box < AT_ONCE; ++box) send(rounded[box], col_of(box));
       next_ = AT_ONCE;
     }
 #pragma unroll
@@ -98,6 +105,7 @@ class DeferredStore {
   const Problem& p_;
   const CUtensorMap& map_;
   Box (&slots_)[SLOTS];
+  BoxColumns columns_[AT_ONCE + 1];
   float held_[8 * HELD + 1][4];
   Destination to_ = {};
   int next_ = BOXES;

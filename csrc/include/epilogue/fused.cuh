@@ -8,8 +8,8 @@
 
 // TMA's stores leave the edges of C to the hardware, so a row or a column may lie past them. It
 // then reads the last one's operands: a guarded load could not be shared between outputs.
-__device__ __forceinline__ entry::Column Problem::column(int col) const {
-  entry::Column found;
+__device__ __forceinline__ entry::LoadedColumn Problem::column(int col) const {
+  entry::LoadedColumn found;
 #ifdef LADDER_ROW_SCALES  // each is contiguous
   found.scale = scale_b.first[min(col, int(n) - 1)];
 #endif

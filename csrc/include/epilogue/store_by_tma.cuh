@@ -27,16 +27,36 @@ inline CUtensorMap make_output_map(const Problem& p) {
   return tma_can_store(p) ? make_tensor_map(p.c, p.m, p.n, p.ldc, 16) : CUtensorMap{};
 }
 
+// What the epilogue needs of a box's columns, if anything. Each lane loads that of two.
+struct BoxColumns {
+#ifdef LADDER_OPERANDS
+  entry::LoadedColumn own[2];
+#endif
+
+  __device__ __forceinline__ static BoxColumns from(const Problem& p, int col) {
+#ifdef LADDER_OPERANDS
+    const int x = col + threadIdx.x % WARP_SIZE * 2;
+    return {{p.column(x), p.column(x + 1)}};
+#else
+    return {};
+#endif
+  }
+};
+
 // The outputs of one box, rounded, in half as many registers as their accumulators.
 struct RoundedBox {
   uint32_t pairs[BOX_COLS / 16][4];  // 16 x 16 values each, as stmatrix takes them
 
-  // From the eight fragments that start at (row, col). Each lane loads what two of the columns
-  // need, if they need anything, and passes it to the lanes that hold them.
+  // From the eight fragments that start at (row, col).
   __device__ __forceinline__ void take(const Problem& p, int row, int col, const float (*acc)[4]) {
+    take(p, row, col, acc, BoxColumns::from(p, col));
+  }
+
+  __device__ __forceinline__ void take(const Problem& p, int row, int col, const float (*acc)[4],
+                                       const BoxColumns& loaded) {
     const int lane = threadIdx.x % WARP_SIZE;
 #ifdef LADDER_OPERANDS
-    const entry::Column own[] = {p.column(col + 2 * lane), p.column(col + 2 * lane + 1)};
+    const entry::Column own[] = {loaded.own[0], loaded.own[1]};
 #endif
 #pragma unroll
     for (int j = 0; j < BOX_COLS / 8; ++j) {
