@@ -64,6 +64,9 @@ def recipe(original: Rung) -> Recipe:
 
 def remake(number: int | None, path: str, settings: dict[str, Setting]) -> Rung:
     found = load(path) if number is None else rung(number)
+    if settings and isinstance(kernel_of(found), CudaKernel):
+        # `configure` would also fix the other sizes, which may have to follow from these.
+        return Rung(CudaKernel(found.path, tuple(sorted(settings.items()))), found.name, number)
     return found.configure(**settings) if settings else found
 
 

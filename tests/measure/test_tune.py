@@ -1,14 +1,14 @@
 """The search: what it tries, what it drops, and what it keeps."""
 
 import math
+import pickle
 
 import pytest
 
 import ladder
 from ladder._build.arch import Arch
 from ladder._build.card import Card
-from ladder._check.subject import Subject
-from ladder._measure.space import is_tunable, search_space
+from ladder._measure.space import is_tunable, kernel_with, search_space
 from ladder._measure.timer import BRIEF, FULL, GLANCE
 from ladder._measure.tune import kept_tuning, tune
 from ladder._run.rung import kernel_of
@@ -41,6 +41,11 @@ void gemm(const Problem& p) {
 def mine(tmp_path):
     (tmp_path / "mine.cu").write_text(KERNEL)
     return ladder.load(tmp_path / "mine.cu")
+
+
+def test_a_size_that_follows_from_others_still_does_in_the_process_that_checks_it(mine):
+    candidate = ladder.Rung(kernel_with(mine, {"ROWS": 16, "COLS": 32}), mine.name, None)
+    assert pickle.loads(pickle.dumps(candidate)).config == {"ROWS": 16, "COLS": 32, "THREADS": 512}
 
 
 def test_the_space_is_split_by_the_files_own_assertions(mine):
@@ -147,10 +152,10 @@ def test_what_cannot_be_tuned_is_refused(mine):
 
 
 @pytest.mark.gpu
-def test_a_real_search_drops_the_wrong_configurations(mine, monkeypatch):
-    # A stranger's kernel is also dropped if cuBLAS slows beside it, as when tests share the GPU.
-    monkeypatch.setattr(Subject, "is_ours", True)
+def test_a_real_search_drops_the_wrong_configurations(mine):
     tuning = tune(mine, shape=256, effort=BRIEF)
-    assert {each.config["ROWS"] for each in tuning.candidates if each.dropped} == {4}
+    # A candidate is also dropped if cuBLAS slows beside it, as when tests share the GPU.
+    wrong = [each for each in tuning.candidates if each.dropped and "beside it" not in each.dropped]
+    assert [each.config["ROWS"] for each in wrong] == [4, 4]
     assert mine.config.items() >= tuning.best.items()
     assert ladder.check(mine).passed
