@@ -22,6 +22,12 @@ using Writer = WriterFor<BN / 8, BM / 64>;
 using Job = Pipeline<A, B, BM / 64, BLOCKS_PER_SM, Writer::Staging>;
 constexpr unsigned STAGE_UNITS = sizeof(Job::Stage) / 16;  // see matrix_descriptor
 
+// A full stage, and the descriptors of this consumer's tiles in it.
+struct Landed {
+  int stage;
+  uint64_t a, b;
+};
+
 __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     scaled(const __grid_constant__ Job job, const __grid_constant__ Writer::Map c) {
   job.run([&](Job::Reader reader, int warp) {
@@ -29,6 +35,10 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     Writer writer(job.batch, p, c, Job::shared().staging[warp]);
     const auto& [a, b] = Job::shared().stages[0];
     const uint64_t first_a = a.describe(warp / 4 * 64, 0), first_b = b.describe(0, 0);
+    auto acquire = [&] {
+      const int stage = reader.acquire();
+      return Landed{stage, first_a + stage * STAGE_UNITS, first_b + stage * STAGE_UNITS};
+    };
     BlockScales scales;
     auto start_scales = [&](const WorkTile& work) {
       if (BLOCKS) scales.start(p, work.row + 16 * warp, work.col, work.k_begin, work.k_end);
@@ -37,19 +47,21 @@ __global__ void __launch_bounds__(Job::THREADS, BLOCKS_PER_SM)
     reader.for_each([&](const WorkTile& work, int steps) {
       writer.start(work);
       float acc[BN / 8][4] = {}, partial[PART / 8][4] = {};
+      Landed next = acquire();
 #pragma unroll 1
       for (int step = 0; step < steps; ++step) {
-        const int stage = reader.acquire();
+        const auto [stage, a_tile, b_tile] = next;
 #pragma unroll
         for (int part = 0; part < PARTS; ++part) {
           wgmma_fence();
 #pragma unroll
           for (int k = 0; k < Job::DEPTH; k += 32) {
-            const unsigned along = stage * STAGE_UNITS + k / 16;
-            wgmma<false>(partial, first_a + along, first_b + along + part * PART * 128 / 16, k > 0);
+            wgmma<false>(partial, a_tile + k / 16, b_tile + (part * PART * 128 + k) / 16, k > 0);
           }
           wgmma_commit();
+          // Do all else now: the promotion alone takes most of the other consumer's turn.
           if (BLOCKS && part == 0) scales.advance();
+          if (part == PARTS - 1 && step + 1 < steps) next = acquire();
           wgmma_wait<0>(partial);
           if (part == PARTS - 1) reader.release(stage);
           promote(&acc[part * PART / 8], partial, BLOCKS ? scales.upper(part) : 1,
