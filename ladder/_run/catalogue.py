@@ -64,10 +64,7 @@ def recipe(original: Rung) -> Recipe:
 
 def remake(number: int | None, path: str, settings: dict[str, Setting]) -> Rung:
     found = load(path) if number is None else rung(number)
-    if settings and isinstance(kernel_of(found), CudaKernel):
-        # `configure` would also fix the other sizes, which may have to follow from these.
-        return Rung(CudaKernel(found.path, tuple(sorted(settings.items()))), found.name, number)
-    return found.configure(**settings) if settings else found
+    return Rung(kernel_of(found).with_only(settings), found.name, number) if settings else found
 
 
 # So that a model that holds a rung can be saved, or sent to another process.

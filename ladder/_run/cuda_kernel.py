@@ -85,16 +85,22 @@ class CudaKernel(Kernel):
         return config
 
     def configured(self, settings: Mapping[str, object]) -> Self:
-        source, chosen = self.source, self.config
+        return self._changed(self.config, settings)
+
+    def with_only(self, settings: Mapping[str, object]) -> Self:
+        return self._changed({}, settings)
+
+    def _changed(self, chosen: dict[str, Setting], settings: Mapping[str, object]) -> Self:
+        source = self.source
         for name, value in settings.items():
-            if name == "activation" and name in chosen:
+            if name == "activation" and self.declared.operands == "bias":
                 if value not in ("none", *ACTIVATIONS):
                     offered = ", ".join(("none", *ACTIVATIONS))
                     raise ValueError(f"activation cannot be {value!r}. Use {offered}")
                 chosen[name] = str(value)
                 continue
             if name not in source.tunables:
-                offered = ", ".join(chosen) or "none"
+                offered = ", ".join(self.config) or "none"
                 raise ValueError(f"{self.path.stem} has no setting {name}. It has: {offered}")
             if not isinstance(value, Integral):
                 raise TypeError(f"{name} must be an integer, not {type(value).__name__}")

@@ -83,6 +83,10 @@ class Kernel(ABC):
         """The same file with these settings changed. Raises TypeError or ValueError."""
 
     @abstractmethod
+    def with_only(self, settings: Mapping[str, object]) -> Self:
+        """As `configured`, but the others follow from the file, which may derive them."""
+
+    @abstractmethod
     def prepare(self, dtype: torch.dtype, arch: Arch | None = None) -> None:
         """Build what can be built before a call, for `arch` or else for this machine's GPU.
 

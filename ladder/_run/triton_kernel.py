@@ -109,6 +109,9 @@ class TritonKernel(Kernel):
                 raise ValueError(f"{name} cannot be {value!r}. Use {_listed(choices[name])}")
         return type(self)(self.path, tuple(sorted(chosen.items())))
 
+    def with_only(self, settings: Mapping[str, object]) -> Self:
+        return type(self)(self.path, ()).configured(settings)
+
     def prepare(self, dtype: torch.dtype, arch: Arch | None = None) -> None:
         """For this machine, Triton compiles on the first call, when it has seen the operands."""
         if arch is not None:

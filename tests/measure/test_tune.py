@@ -48,6 +48,13 @@ def test_a_size_that_follows_from_others_still_does_in_the_process_that_checks_i
     assert pickle.loads(pickle.dumps(candidate)).config == {"ROWS": 16, "COLS": 32, "THREADS": 512}
 
 
+def test_a_saved_rung_whose_setting_has_left_its_file_is_refused(mine):
+    saved = pickle.dumps(mine.configure(COLS=32))
+    mine.path.write_text(KERNEL.replace('tunable("COLS", 16, {16, 32})', "16"))
+    with pytest.raises(ValueError, match="has no setting COLS"):
+        pickle.loads(saved)
+
+
 def test_the_space_is_split_by_the_files_own_assertions(mine):
     space = search_space(mine)
     assert space.legal[0] == space.default == {"ROWS": 8, "COLS": 16}
